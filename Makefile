@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+# Debian packages that the tests run against, and a program from each.
+TEST_PACKAGES := mosquitto mosquitto-clients chromium npm
+TEST_PROGRAMS := mosquitto mosquitto_sub chromium npm
+export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
+
+.PHONY: demo test test-programs
+
+demo: .venv/.box
+	$(BIN)/flawbox demo
+
+test: .venv/.dev test-programs
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-programs:
+	@for program in $(TEST_PROGRAMS); do command -v $$program >/dev/null || { \
+	  $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(TEST_PACKAGES); exit; }; done
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.box: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,17 @@
+"""Runtimes for a bundle's graphs."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
+import numpy as np
+
+from edge.tiling import Feed
+
+
+class Backend(Protocol):
+    name: str
+
+    def run(self, feeds: Iterable[Feed]) -> Iterator[np.ndarray]:
+        """The graph's float32 output [C, h, w] for each feed, in order. Feeds share one size."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""The board task: anomaly scores in, verdict out."""

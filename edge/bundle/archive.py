@@ -1,0 +1,136 @@
+"""Reads and writes bundles. Members are only ever held in memory, never unpacked or run."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from edge.bundle.manifest import FORMAT, Manifest
+from edge.errors import FlawboxError, describe_invalid
+from edge.files import replacing
+
+MANIFEST = "manifest.json"
+MANIFEST_CHECKSUM = "manifest.sha256"
+WEIGHTS = "weights.safetensors"
+REFERENCE = "reference.safetensors"
+
+MAX_BUNDLE_BYTES = 512 << 20  # packed or unpacked
+MAX_MANIFEST_BYTES = 4 << 20
+MAX_MEMBERS = 256
+DEMO_FOLDER = Path(__file__).parents[1] / "demo_bundles"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    files: Mapping[str, bytes]
+    origin: str = "bundle"
+    """Where it was read from, for messages."""
+
+    @cached_property
+    def manifest_json(self) -> bytes:
+        checksums = {name: _sha256(content) for name, content in sorted(self.files.items())}
+        sealed = self.manifest.model_copy(update={"checksums": checksums})
+        return sealed.model_dump_json(indent=1).encode()
+
+    @cached_property
+    def id(self) -> str:
+        """The name and a digest of the whole content: the `model` of a result."""
+        return f"{self.manifest.name}@{_sha256(self.manifest_json)[:8]}"
+
+
+def calibration_member(camera: str) -> str:
+    return f"calibration/{camera or 'camera'}.json"
+
+
+def bundle_path(reference: str | Path) -> Path:
+    """The file behind a path, `demo:board` or `demo:layer`."""
+    if str(reference) in ("demo:board", "demo:layer"):
+        return DEMO_FOLDER / f"{str(reference).removeprefix('demo:')}.flawbox"
+    return Path(reference)
+
+
+def save_bundle(bundle: Bundle, path: Path) -> None:
+    members = {
+        MANIFEST: bundle.manifest_json,
+        MANIFEST_CHECKSUM: _sha256(bundle.manifest_json).encode(),
+        **bundle.files,
+    }
+    if sum(map(len, members.values())) > MAX_BUNDLE_BYTES:
+        raise FlawboxError(f"{path}: would pass the bundle limit of {MAX_BUNDLE_BYTES >> 20} MB")
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+def load_bundle(reference: str | Path) -> Bundle:
+    """Reads a bundle whole and checks every checksum."""
+    path = bundle_path(reference)
+    try:
+        if path.stat().st_size > MAX_BUNDLE_BYTES:
+            raise FlawboxError(f"larger than the bundle limit of {MAX_BUNDLE_BYTES >> 20} MB")
+        with zipfile.ZipFile(path) as archive:
+            return Bundle(*_read_checked(archive), origin=str(reference))
+    except FlawboxError as error:
+        raise FlawboxError(f"{reference}: {error}") from error
+    except OSError as error:
+        raise FlawboxError(f"{reference}: {error.strerror}") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise FlawboxError(f"{reference}: cut off, damaged or not a bundle ({error})") from error
+
+
+def _read_checked(archive: zipfile.ZipFile) -> tuple[Manifest, dict[str, bytes]]:
+    members = archive.infolist()
+    if len(members) > MAX_MEMBERS or sum(m.file_size for m in members) > MAX_BUNDLE_BYTES:
+        raise FlawboxError(
+            f"unpacks past the limit of {MAX_BUNDLE_BYTES >> 20} MB or {MAX_MEMBERS} files"
+        )
+    manifest = _read_manifest(archive)
+    listed = {*manifest.checksums, MANIFEST, MANIFEST_CHECKSUM}
+    if strangers := [m.filename for m in members if m.filename not in listed and not m.is_dir()]:
+        raise FlawboxError(f"altered: holds {strangers[0]!r}, which its manifest does not list")
+    files = {name: _read_member(archive, name) for name in manifest.checksums}
+    for name, content in files.items():
+        if _sha256(content) != manifest.checksums[name]:
+            raise FlawboxError(f"altered or damaged: {name} does not match its checksum")
+    for variant in manifest.variants:
+        if variant.file not in files:
+            raise FlawboxError(f"damaged: {variant.file} is missing")
+    return manifest, files
+
+
+def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
+    text = _read_member(archive, MANIFEST, MAX_MANIFEST_BYTES)
+    fields = json.loads(text)
+    # Before all else, since a newer format may differ in anything.
+    if isinstance(fields, dict) and fields.get("format") != FORMAT:
+        raise FlawboxError(
+            f"has bundle format {fields.get('format')}, and this Flawbox reads format {FORMAT}; "
+            "a newer bundle needs a newer Flawbox"
+        )
+    if _sha256(text).encode() != _read_member(archive, MANIFEST_CHECKSUM):
+        raise FlawboxError(f"altered or damaged: {MANIFEST} does not match its checksum")
+    try:
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        raise FlawboxError(f"{MANIFEST}: {describe_invalid(error)}") from error
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, limit: int = MAX_BUNDLE_BYTES) -> bytes:
+    if name not in archive.namelist():
+        raise FlawboxError(f"damaged or not a bundle: {name} is missing")
+    size = archive.getinfo(name).file_size
+    if size > limit:
+        raise FlawboxError(f"{name} is larger than the limit of {limit >> 20} MB")
+    with archive.open(name) as member:
+        return member.read(size)  # a header that lies cannot make us unpack more
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

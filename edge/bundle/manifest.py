@@ -1,0 +1,120 @@
+"""What a bundle says about itself."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, JsonValue, PositiveFloat, PositiveInt, model_validator
+
+from edge.quality import ImageLimits
+from edge.records import Record
+from edge.tiling import Tiling
+
+FORMAT = 1
+
+Task = Literal["board", "layer"]
+Preset = Literal["edge", "paper"]
+Target = Literal["cpu", "pi4", "pi5", "jetson"]
+# Class names become topic levels and tag names, so they hold no separator or wildcard.
+ClassName = Annotated[str, Field(pattern=r"^\w{1,64}$")]
+Polygon = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=1000)]
+
+
+class Input(Record):
+    name: str
+    """`image` for boards; `fusion` or `spread` for layers, or `<camera>/fusion` and so on."""
+    channels: Literal[1, 3]
+    limits: ImageLimits | None = None
+    """What a usable frame looks like, from the training frames."""
+
+    @property
+    def camera(self) -> str:
+        """Empty on a machine with one camera."""
+        return self.name.rpartition("/")[0]
+
+
+class Threshold(Record):
+    """The score above which a board fails, and the evidence for it."""
+
+    level: float
+    false_reject_rate: float = Field(gt=0, lt=1)
+    frames: int
+    """Good frames, held out from training, that it was set on."""
+    method: Literal["observed", "tail fit"]
+    frame_pixels: PositiveInt
+    """The usual size of those frames."""
+    tail_scale: float = Field(ge=0)
+    """The rise in level that makes a false reject e times rarer."""
+    typical_score: float
+    """The median score of those frames."""
+    score_spread: float
+    """Their median absolute deviation, scaled to a standard deviation."""
+
+    def for_pixels(self, pixels: int) -> float:
+        """A larger frame has more chances to show a rare good feature, so its level is higher."""
+        return self.level + self.tail_scale * math.log(max(pixels / self.frame_pixels, 1))
+
+
+class Variant(Record):
+    """One ONNX graph of the network."""
+
+    name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")
+    runtime: Literal["onnxruntime", "tensorrt"] = "onnxruntime"
+    precision: Literal["float32", "fp16", "int8"] = "float32"
+    targets: list[Target] = ["cpu", "pi4", "pi5", "jetson"]
+    threshold: Threshold | None = None
+    """Boards only."""
+    metrics: dict[str, float] = {}
+
+    @property
+    def file(self) -> str:
+        return f"graphs/{self.name}.onnx"
+
+
+class BoardRules(Record):
+    min_defect_mm: float = Field(0, ge=0)
+    """Regions whose longer side is below this do not count."""
+    ignore: list[Polygon] = Field([], max_length=100)
+    """Regions that are not judged: corners as x, y in shares of the frame's width and height."""
+
+
+class LayerRules(Record):
+    area_limits: dict[ClassName, PositiveFloat]
+    """Per defect class, the pixels that a layer may hold and still pass."""
+    severity: list[ClassName]
+    """All classes, from harmless to most severe."""
+
+
+class Manifest(Record):
+    format: int = FORMAT
+    name: str = Field(min_length=1, max_length=128)
+    task: Task
+    preset: Preset
+    demo: bool = False
+    """Trained on the simulator, and so refused on a real camera."""
+    created_at: AwareDatetime
+    inputs: list[Input] = Field(min_length=1, max_length=16)
+    """In the order in which their channels are stacked."""
+    classes: list[ClassName] = Field(min_length=2, max_length=250)
+    """By mask value."""
+    tiling: Tiling
+    head: Literal["scores", "logits", "cell_pairs"]
+    """What the graph's output holds."""
+    mm_per_pixel: PositiveFloat | None = None
+    variants: list[Variant] = Field(min_length=1)
+    """The first is float32, as trained."""
+    board: BoardRules | None = None
+    layer: LayerRules | None = None
+    training: dict[str, JsonValue] = {}
+    metrics: dict[str, JsonValue] = {}
+    checksums: dict[str, str] = {}
+    """SHA-256 of every other file in the bundle."""
+
+    @model_validator(mode="after")
+    def _fits_its_task(self) -> "Manifest":
+        if getattr(self, self.task) is None:
+            raise ValueError(f"the rules for its task, {self.task}, are missing")
+        if (self.head == "scores") != (self.task == "board"):
+            raise ValueError(f"a {self.task} model cannot have the head {self.head}")
+        if self.task == "board" and not all(variant.threshold for variant in self.variants):
+            raise ValueError("a variant has no threshold")
+        return self

@@ -1,0 +1,166 @@
+"""The one place where image files become pixels, for the trainer and the box alike."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+
+from edge import MAX_PIXELS
+from edge.errors import FlawboxError
+
+Image = np.ndarray  # uint8, [H, W] grey or [H, W, 3] RGB
+
+IMAGE_ENDINGS = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"})
+MAX_FILE_BYTES = 8 * MAX_PIXELS
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+_TWELVE_BITS = 4095
+
+PIL.Image.MAX_IMAGE_PIXELS = None  # _opened holds the limit, with a message of our own
+warnings.filterwarnings("ignore", module="PIL")  # about damaged metadata that we do not read
+
+
+def is_image_name(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_ENDINGS and not path.name.startswith(".")
+
+
+def natural_order(path: Path | str) -> list[int | str]:
+    """A sort key under which layer 10 follows layer 9."""
+    parts = re.split(r"([0-9]+)", str(path).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def list_images(folder: Path, recursive: bool = False) -> list[Path]:
+    """A folder's images in natural order, without hidden files and folders."""
+    if not folder.is_dir():
+        raise FlawboxError(f"{folder}: no such folder")
+    found = (
+        path
+        for path in folder.glob("**/*" if recursive else "*")
+        if is_image_name(path)
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    )
+    return sorted(found, key=natural_order)
+
+
+def read_image(path: Path) -> Image:
+    return decode_image(read_image_bytes(path), str(path))
+
+
+def read_image_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise FlawboxError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise FlawboxError(f"{path}: {error.strerror}") from error
+
+
+def decode_image(content: bytes, name: str) -> Image:
+    """Upright 8-bit pixels. Alpha is dropped, and colour with equal channels becomes grey."""
+    with _opened(content, name) as header:
+        # OpenCV decodes faster, but would grey-fill or complain on stderr about a cut-off file.
+        if header.format == "PNG":
+            header.verify()
+        elif header.format == "JPEG" and content.rfind(b"\xff\xd9") < content.rfind(b"\xff\xda"):
+            raise OSError
+    pixels = cv2.imdecode(
+        np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+    )
+    if pixels is None:
+        raise FlawboxError(f"{name}: the image is cut off or damaged")
+    pixels = _to_eight_bits(pixels, name)
+    if pixels.ndim == 2:
+        return pixels
+    if _is_grey(pixels[::16, ::16]) and _is_grey(pixels):
+        return cv2.extractChannel(pixels, 0)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+
+
+def with_channels(image: Image, channels: int, name: str) -> Image:
+    """`image` as [H, W, channels], for a model of 1 or 3 channels."""
+    if image.ndim == 2 and channels == 3:
+        raise FlawboxError(f"{name}: the image is grey, but the model needs colour")
+    if image.ndim == 3 and channels == 1:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    return np.atleast_3d(image)
+
+
+def read_labels(path: Path) -> np.ndarray:
+    """The class number of each pixel, uint8 [H, W]: a palette image's indices, or grey values."""
+    with _opened(read_image_bytes(path), str(path)) as opened:
+        values = np.asarray(PIL.ImageOps.exif_transpose(opened))
+    if values.ndim == 3:
+        if values.shape[2] > 2 and not _is_grey(values):
+            raise FlawboxError(
+                f"{path}: labels are in colour; save class numbers as grey or palette"
+            )
+        values = values[..., 0]
+    if values.min() < 0 or values.max() > 255:
+        raise FlawboxError(f"{path}: holds class numbers outside 0 to 255")
+    return values.astype(np.uint8)
+
+
+def read_mask(path: Path) -> np.ndarray:
+    """A boolean [H, W] from a mask saved as 0/1, 0/255, colour or palette."""
+    with _opened(read_image_bytes(path), str(path)) as opened:
+        lossy = opened.format == "JPEG"
+        upright = PIL.ImageOps.exif_transpose(opened)
+        values = np.asarray(
+            upright.convert("RGB") if upright.mode in ("P", "LA", "RGBA") else upright
+        )
+    values = values.max(2) if values.ndim == 3 else values
+    return values > (values.max() // 2 if lossy else 0)
+
+
+def encode_image(image: np.ndarray, ending: str) -> bytes:
+    """A grey or RGB image as a file with this ending, such as ".png"."""
+    if image.ndim == 3 and image.shape[2] == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(ending, image)[1].tobytes()
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encode_image(image, path.suffix))
+
+
+@contextmanager
+def _opened(content: bytes, name: str) -> Iterator[PIL.Image.Image]:
+    try:
+        with PIL.Image.open(io.BytesIO(content), formats=_FORMATS) as opened:
+            if opened.width * opened.height > MAX_PIXELS:
+                raise FlawboxError(
+                    f"{name}: {opened.width}x{opened.height} is past the limit of "
+                    f"{MAX_PIXELS // 10**6} megapixels"
+                )
+            yield opened
+    except PIL.UnidentifiedImageError as error:
+        raise FlawboxError(f"{name}: not a readable PNG, JPEG, BMP or TIFF image") from error
+    except (OSError, SyntaxError, ValueError, IndexError) as error:
+        raise FlawboxError(f"{name}: the image is cut off or damaged") from error
+
+
+def _to_eight_bits(pixels: np.ndarray, name: str) -> Image:
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype != np.uint16:
+        raise FlawboxError(f"{name}: holds {pixels.dtype} values; save it with 8 or 16 bits")
+    if pixels.max() <= _TWELVE_BITS:
+        raise FlawboxError(
+            f"{name}: 16-bit, but no value is above {_TWELVE_BITS}: either very dark or "
+            "12 bits stored in 16; save it scaled to the full range"
+        )
+    return np.right_shift(pixels, 8, out=pixels).astype(np.uint8)
+
+
+def _is_grey(pixels: np.ndarray) -> bool:
+    first, second, third = (pixels[..., channel] for channel in range(3))
+    return np.array_equal(first, second) and np.array_equal(first, third)

@@ -1,0 +1,101 @@
+"""Frames in, Inspection out: the one path of `inspect`, `evaluate`, the export gate and the box."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from edge.backends import Backend
+from edge.backends.cpu import CpuBackend
+from edge.board.judge import BoardJudge
+from edge.bundle.archive import Bundle
+from edge.bundle.manifest import Manifest, Variant
+from edge.errors import FlawboxError
+from edge.images import with_channels
+from edge.inspection import Frame, Inspection
+from edge.judging import Adjustments, Judge
+from edge.layer.judge import LayerJudge
+from edge.quality import find_fault
+from edge.stacking import stack_images
+from edge.tiling import feeds, plan_tiles, stitch
+
+
+class Inspector:
+    """Runs one variant of a bundle: float32 on the CPU, unless told otherwise."""
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        adjustments: Adjustments | None = None,
+        variant: Variant | None = None,
+        backend: Backend | None = None,
+    ) -> None:
+        self.bundle, self.manifest = bundle, bundle.manifest
+        self.variant = variant or self.manifest.variants[0]
+        self.adjust(adjustments or Adjustments())
+        self.backend = backend or CpuBackend(bundle.files[self.variant.file], bundle.origin)
+
+    def adjust(self, adjustments: Adjustments) -> None:
+        """Takes effect from the next inspection."""
+        self.mm_per_pixel = adjustments.mm_per_pixel or self.manifest.mm_per_pixel
+        scaled = adjustments.model_copy(update={"mm_per_pixel": self.mm_per_pixel})
+        self.judge = _make_judge(self.manifest, self.variant, scaled)
+
+    def inspect(self, frames: Mapping[str, Frame], layer: int | None = None) -> Inspection:
+        """Judges one part from its frames, keyed by input name. Bad frames give `error`."""
+        picture = next((frame.pixels for frame in frames.values()), None)
+        try:
+            images = self.prepare(frames)
+            self._check_quality(images, frames)
+            stack = stack_images(images)
+            picture = stack[..., : self.manifest.inputs[0].channels].squeeze()
+            return replace(self.inspect_stack(stack, layer), picture=picture)
+        except FlawboxError as error:
+            return Inspection.error(str(error), picture)
+
+    def prepare(self, frames: Mapping[str, Frame]) -> list[np.ndarray]:
+        """Each of the model's inputs as [H, W, C]."""
+        images = []
+        camera_sizes: dict[str, tuple[int, ...]] = {}
+        for spec in self.manifest.inputs:
+            if spec.name not in frames:
+                raise FlawboxError(f"missing image: the model needs {spec.name}")
+            frame = frames[spec.name]
+            size = frame.pixels.shape[:2]
+            if camera_sizes.setdefault(spec.camera, size) != size:
+                raise FlawboxError(
+                    f"wrong geometry: {frame.origin} differs in size from its partner"
+                )
+            images.append(with_channels(frame.pixels, spec.channels, frame.origin))
+        return images
+
+    def inspect_stack(self, stack: np.ndarray, layer: int | None = None) -> Inspection:
+        """Tiles, infers and judges prepared pixels [H, W, C], whatever their quality."""
+        judge, tiling = self.judge, self.manifest.tiling
+        height, width = stack.shape[:2]
+        tiles = plan_tiles(height, width, tiling)
+        outputs = self.backend.run(feeds(stack, tiles, tiling))
+        maps = (judge.decode(_finite(output)) for output in outputs)
+        return judge.judge(stitch(tiles, maps, height, width, judge.stride), (width, height), layer)
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def _check_quality(self, images: list[np.ndarray], frames: Mapping[str, Frame]) -> None:
+        for spec, image in zip(self.manifest.inputs, images, strict=True):
+            if fault := find_fault(image, spec.limits):
+                raise FlawboxError(f"{fault} ({frames[spec.name].origin})")
+
+
+def _make_judge(manifest: Manifest, variant: Variant, adjustments: Adjustments) -> Judge:
+    if manifest.task == "board":
+        assert manifest.board and variant.threshold
+        return BoardJudge(manifest.board, variant.threshold, manifest.tiling.stride, adjustments)
+    assert manifest.layer
+    return LayerJudge(manifest.layer, manifest, adjustments)
+
+
+def _finite(output: np.ndarray) -> np.ndarray:
+    if not np.isfinite(output).all():
+        raise FlawboxError("invalid output: the network gave NaN or infinity")
+    return output

@@ -1,0 +1,1 @@
+"""The layer task: powder-bed classes in, verdict out."""

@@ -1,0 +1,31 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def flawbox():
+    """Runs the command in a process of its own, as a user does."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "edge", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real data sets are not beside this checkout, in ../shared/data")
+    return SHARED_DATA
