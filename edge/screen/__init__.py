@@ -1,0 +1,1 @@
+"""The touchscreen: a web page, and the server behind it."""
