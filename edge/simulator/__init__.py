@@ -1,0 +1,1 @@
+"""Renders boards and powder-bed layers whose defects are known."""

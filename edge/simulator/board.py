@@ -1,0 +1,78 @@
+"""Melamine boards as a camera in a light box sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge.errors import FlawboxError
+from edge.images import Image
+from edge.simulator.board_defects import DEFECT_KINDS, choose_site
+from edge.simulator.drawing import Patch, add_sensor_noise
+from edge.simulator.panel import BELT, BOARD_SIZE, Panel
+
+_FULL_LIGHT = 200  # the gain of 1, as a byte
+
+
+@dataclass(frozen=True)
+class SimulatedDefect:
+    kind: str
+    location: str  # surface, edge, corner, hole or groove
+    bbox: tuple[int, int, int, int]  # x, y, width, height
+    faint: bool
+
+
+@dataclass(frozen=True)
+class SimulatedBoard:
+    image: Image  # RGB
+    mask: np.ndarray  # uint8 [H, W]: 255 on a defect
+    defects: list[SimulatedDefect]
+
+
+def render_board(
+    rng: np.random.Generator,
+    size: tuple[int, int] = BOARD_SIZE,
+    defects: Sequence[str] | None = None,
+) -> SimulatedBoard:
+    """A board with one defect per entry of `defects`, which change nothing else about it."""
+    panel = Panel(rng, size)
+    damage_rng = np.random.default_rng(rng.integers(1 << 62))
+    mask = np.zeros(size[::-1], np.uint8)
+    drawn = []
+    # Missing pieces go first, so that none takes another defect away with it.
+    for kind in sorted(defects or (), key=lambda kind: kind != "missing_piece"):
+        if kind not in DEFECT_KINDS:
+            raise FlawboxError(f"unknown defect {kind!r}: choose from {', '.join(DEFECT_KINDS)}")
+        while True:
+            site = choose_site(damage_rng, panel, kind)
+            patch = DEFECT_KINDS[kind].draw(damage_rng, panel, site)
+            if patch.cover.any():
+                break
+        drawn.append(SimulatedDefect(kind, site.location, _mark(mask, patch), site.faint))
+    return SimulatedBoard(_photograph(rng, panel.image), mask, drawn)
+
+
+def render_empty_box(rng: np.random.Generator, size: tuple[int, int] = BOARD_SIZE) -> Image:
+    return _photograph(rng, np.full((size[1], size[0], 3), BELT, np.uint8))
+
+
+def _mark(mask: np.ndarray, patch: Patch) -> tuple[int, int, int, int]:
+    marked = patch.cover >= 0.4 * patch.cover.max()
+    mask[patch.window][marked] = 255
+    x, y, width, height = cv2.boundingRect(marked.astype(np.uint8))
+    return x + int(patch.window[1].start), y + int(patch.window[0].start), width, height
+
+
+def _photograph(rng: np.random.Generator, scene: Image) -> Image:
+    """In place: uneven light, the lens's softness and the sensor's noise."""
+    y, x = np.mgrid[-1:1:96j, -1:1:128j]
+    tilt = rng.normal(0, 0.012, 2)
+    light = rng.uniform(0.97, 1.05) * (1 - 0.09 * (x**2 + y**2) + tilt[0] * x + tilt[1] * y)
+    gain = cv2.resize(np.round(light * _FULL_LIGHT).astype(np.uint8), scene.shape[1::-1])
+    for top in range(0, len(scene), 128):
+        band, band_gain = scene[top : top + 128], gain[top : top + 128]
+        cv2.multiply(band, cv2.merge([band_gain] * 3), dst=band, scale=1 / _FULL_LIGHT)
+    cv2.GaussianBlur(scene, (3, 3), 0.6, dst=scene)
+    add_sensor_noise(rng, scene, 1.6)
+    return scene
