@@ -10,8 +10,13 @@ from edge.backends.cpu import CpuBackend
 from edge.board.judge import BoardJudge
 from edge.bundle.archive import Bundle
 from edge.bundle.manifest import Manifest, Variant
+from edge.calibration.preparing import (
+    Calibrations,
+    choose_calibrations,
+    prepare_images,
+    stacked_scale,
+)
 from edge.errors import FlawboxError
-from edge.images import with_channels
 from edge.inspection import Frame, Inspection
 from edge.judging import Adjustments, Judge
 from edge.layer.judge import LayerJudge
@@ -29,15 +34,21 @@ class Inspector:
         adjustments: Adjustments | None = None,
         variant: Variant | None = None,
         backend: Backend | None = None,
+        calibrations: Calibrations | None = None,
     ) -> None:
         self.bundle, self.manifest = bundle, bundle.manifest
         self.variant = variant or self.manifest.variants[0]
+        self.calibrations = choose_calibrations(bundle, calibrations or {})
         self.adjust(adjustments or Adjustments())
         self.backend = backend or CpuBackend(bundle.files[self.variant.file], bundle.origin)
 
     def adjust(self, adjustments: Adjustments) -> None:
         """Takes effect from the next inspection."""
-        self.mm_per_pixel = adjustments.mm_per_pixel or self.manifest.mm_per_pixel
+        self.mm_per_pixel = (
+            stacked_scale(self.manifest.inputs, self.calibrations)
+            or adjustments.mm_per_pixel
+            or self.manifest.mm_per_pixel
+        )
         scaled = adjustments.model_copy(update={"mm_per_pixel": self.mm_per_pixel})
         self.judge = _make_judge(self.manifest, self.variant, scaled)
 
@@ -54,20 +65,8 @@ class Inspector:
             return Inspection.error(str(error), picture)
 
     def prepare(self, frames: Mapping[str, Frame]) -> list[np.ndarray]:
-        """Each of the model's inputs as [H, W, C]."""
-        images = []
-        camera_sizes: dict[str, tuple[int, ...]] = {}
-        for spec in self.manifest.inputs:
-            if spec.name not in frames:
-                raise FlawboxError(f"missing image: the model needs {spec.name}")
-            frame = frames[spec.name]
-            size = frame.pixels.shape[:2]
-            if camera_sizes.setdefault(spec.camera, size) != size:
-                raise FlawboxError(
-                    f"wrong geometry: {frame.origin} differs in size from its partner"
-                )
-            images.append(with_channels(frame.pixels, spec.channels, frame.origin))
-        return images
+        """Each of the model's inputs, calibrated, as [H, W, C]."""
+        return prepare_images(self.manifest.inputs, frames, self.calibrations)
 
     def inspect_stack(self, stack: np.ndarray, layer: int | None = None) -> Inspection:
         """Tiles, infers and judges prepared pixels [H, W, C], whatever their quality."""

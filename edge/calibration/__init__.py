@@ -1,0 +1,1 @@
+"""Turns camera frames into evenly lit views from straight above, at a known scale."""
