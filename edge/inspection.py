@@ -66,6 +66,10 @@ class ClassTotal(Record):
     area: int
     """In pixels."""
     area_mm2: float | None = None
+    over_limit: bool | None = None
+    """Layers: whether this class fails the layer."""
+    parts: dict[str, int] = {}
+    """Layers with CAD: the pixels that touch each part."""
 
 
 def square_millimetres(area: int, mm_per_pixel: float | None) -> float | None:
@@ -85,6 +89,7 @@ class Inspection:
     scores: np.ndarray | None = None  # boards: the anomaly score of each cell
     stride: int = 1
     picture: Image | None = None  # the first input as inspected: the mask lines up with it
+    height_mm: float | None = None  # layers with CAD
 
     @classmethod
     def error(cls, reason: str, picture: Image | None = None) -> "Inspection":

@@ -5,8 +5,9 @@ from typing import Protocol
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from edge.bundle.manifest import Polygon
+from edge.bundle.manifest import ClassName, Polygon
 from edge.inspection import Inspection
+from edge.layer.cad.settings import CadSettings
 from edge.records import Record
 
 
@@ -21,6 +22,14 @@ class Adjustments(Record):
     """More regions not to judge: corners as x, y in shares of the frame's width and height."""
     mm_per_pixel: PositiveFloat | None = None
     """The scale, where no calibration gives it."""
+    area_limits: dict[ClassName, PositiveFloat] = {}
+    """Layers: replaces the bundle's limit for these classes, in pixels."""
+    cad: CadSettings | None = None
+    """Layers: the geometry for the CAD rules, and for naming the part that a defect touches."""
+
+    def for_build(self, build: str | None) -> "Adjustments":
+        """With this build's name in the CAD paths."""
+        return self.model_copy(update={"cad": self.cad and self.cad.for_build(build or "")})
 
 
 class Judge(Protocol):

@@ -24,6 +24,8 @@ class Result(Record):
     request_id: str | None = None
     build: str | None = None
     layer: int | None = None
+    height_mm: float | None = None
+    """Layers with CAD: the top of the layer above the build plate."""
     captured_at: AwareDatetime = Field(default_factory=lambda: datetime.now(timezone.utc))
     """UTC."""
     verdict: Verdict
@@ -51,6 +53,7 @@ class Result(Record):
             score=inspection.score,
             threshold=inspection.threshold,
             size=inspection.size,
+            height_mm=inspection.height_mm,
             defects=inspection.defects,
             totals=dict(inspection.totals),
             **identity,

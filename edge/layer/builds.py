@@ -10,8 +10,12 @@ from edge.images import list_images, natural_order
 
 PHASES = ("fusion", "spread")
 LABELS = "labels"
-_EOS_NAME = re.compile(r"_([0-9]{1,9})_[0-9]{3}_[0-9]{3}_After[a-z]+$", re.IGNORECASE)
-_LAST_NUMBER = re.compile(r"(?<![0-9])([0-9]{1,9})[^0-9]*$")
+EOS_NAME = re.compile(
+    r"(?P<build>[^/]+)_(?P<layer>[0-9]{1,9})_[0-9]{3}_[0-9]{3}_"
+    r"After(?:(?P<fusion>Exposure)|(?P<spread>Recoating))$",
+    re.IGNORECASE,
+)
+_LAST_NUMBER = re.compile(r"(?<![0-9])(?P<layer>[0-9]{1,9})[^0-9]*$")
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,8 @@ class LayerFiles:
 
 def layer_number(name: str) -> int | None:
     """The last number in a file's name, or the layer field of an EOS name."""
-    match = _EOS_NAME.search(name) or _LAST_NUMBER.search(name)
-    return int(match[1]) if match else None
+    match = EOS_NAME.search(name) or _LAST_NUMBER.search(name)
+    return int(match["layer"]) if match else None
 
 
 def subfolders(folder: Path) -> list[Path]:

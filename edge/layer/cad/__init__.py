@@ -1,0 +1,1 @@
+"""Part geometry: read, laid over the image, and used as rules after the network."""
