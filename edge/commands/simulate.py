@@ -26,3 +26,20 @@ def board(
 
     total = write_boards(out, count, parse_size(size), seed)
     print(f"{out}: {count} boards to train on, {total - count} to test")
+
+
+@command.command()
+def layer(
+    out: Out,
+    count: Annotated[int, typer.Option(min=2, max=100_000, help="Layers to train on.")] = 120,
+    size: Size = "768x768",
+    seed: Seed = 0,
+    look: Annotated[
+        str | None, typer.Option(help="side_lit or top_lit. Without it, builds alternate.")
+    ] = None,
+) -> None:
+    """Powder-bed builds: fusion and spread images, labels and CAD."""
+    from edge.simulator.datasets import write_builds
+
+    total = write_builds(out, count, parse_size(size), seed, look)
+    print(f"{out}: {count} layers to train on, {total - count} to test")

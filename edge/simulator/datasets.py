@@ -1,9 +1,10 @@
 """Writes simulated data sets in the layouts that training reads."""
 
 import json
+import math
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from uuid import uuid4
@@ -14,11 +15,14 @@ from rich.progress import track
 
 from edge.errors import FlawboxError
 from edge.images import write_image
-from edge.parallel import map_ahead
+from edge.parallel import In, Out, Workers, usable_cores
 from edge.simulator.board import render_board
 from edge.simulator.board_defects import DEFECT_KINDS
+from edge.simulator.layer import CYCLE, LOOKS, SimulatedBuild
+from edge.simulator.powder_bed import CLASSES
 
 DEFECT_LIST_FORMAT = 1
+_MOST_THREADS = 8  # each holds a whole frame
 
 
 def write_boards(out: Path, count: int, size: tuple[int, int], seed: int) -> int:
@@ -39,17 +43,51 @@ def write_boards(out: Path, count: int, size: tuple[int, int], seed: int) -> int
                 write_image(folder / "ground_truth" / kind / f"{name}_mask.png", board.mask)
             return [{"image": f"{group}/{name}.png", **asdict(d)} for d in board.defects]
 
-        defects = [d for found in _shown(map_ahead(write, boards), len(boards)) for d in found]
+        defects = [d for found in _render_all(write, boards) for d in found]
         listing = {"format": DEFECT_LIST_FORMAT, "defects": defects}
         (folder / "defects.json").write_text(json.dumps(listing, indent=1))
     return len(boards)
 
 
-def _shown(steps: Iterator[list], total: int) -> Iterator[list]:
+def write_builds(
+    out: Path, count: int, size: tuple[int, int], seed: int, look: str | None = None
+) -> int:
+    """`count` layers to train on, and two builds to test. Returns how many layers in all."""
+    shares = np.array_split(range(count), max(2, math.ceil(count / CYCLE)))
+    heights = [("train", len(share)) for share in shares] + [("test", len(shares[0]))] * 2
+    looks = [look] if look else list(LOOKS)
+    seeds = np.random.SeedSequence(seed).generate_state(len(heights))
+    builds = [
+        (
+            Path(split, f"build{index + 1:02}"),
+            SimulatedBuild(int(seeds[index]), size, looks[index % len(looks)], cycle=height),
+        )
+        for index, (split, height) in enumerate(heights)
+    ]
+    layers = [(place, build, n + 1) for place, build in builds for n in range(build.cycle)]
+
+    with _new_folder(out) as folder:
+
+        def write(job: tuple[Path, SimulatedBuild, int]) -> None:
+            place, build, number = job
+            for role, image in vars(build.layer(number)).items():
+                write_image(folder / place / role / f"{number:05}.png", image)
+
+        _render_all(write, layers)
+        for place, build in builds:
+            registration = build.registration.model_dump_json(indent=1)
+            (folder / place / "registration.json").write_text(registration)
+        (folder / "classes.txt").write_text("".join(f"{name}\n" for name in CLASSES))
+    return len(layers)
+
+
+def _render_all(write: Callable[[In], Out], jobs: Sequence[In]) -> list[Out]:
     console = Console(stderr=True)
-    yield from track(
-        steps, "Rendering", total, console=console, transient=True, disable=not console.is_terminal
-    )
+    with closing(Workers(min(usable_cores(), _MOST_THREADS))) as workers:
+        done = workers.map(write, jobs)
+        return list(
+            track(done, "Rendering", len(jobs), console=console, disable=not console.is_terminal)
+        )
 
 
 @contextmanager
