@@ -1,6 +1,7 @@
 """One camera's calibration: its file, and how it is applied to frames and labels."""
 
 import json
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -66,6 +67,10 @@ class Calibration(Record):
         if self.gains is not None and (len(set(map(len, self.gains))) != 1 or not self.gains[0]):
             raise ValueError("gains must be rows of one length")
         return self
+
+    def __eq__(self, other: object) -> bool:
+        """Pydantic's own would compare the cached maps too."""
+        return isinstance(other, Calibration) and self.to_bytes() == other.to_bytes()
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> "Calibration":
@@ -139,3 +144,15 @@ def load_calibration(path: Path) -> Calibration:
             return Calibration.from_bytes(file.read(MAX_CALIBRATION_BYTES + 1), str(path))
     except OSError as error:
         raise FlawboxError(f"{path}: {error.strerror}") from error
+
+
+def load_calibrations(options: Iterable[str]) -> dict[str, Calibration]:
+    """By camera, from command-line options: FILE, or CAMERA=FILE on a machine with several."""
+    found: dict[str, Calibration] = {}
+    for option in options:
+        named = "=" in option and not Path(option).exists()
+        camera, path = option.split("=", 1) if named else ("", option)
+        if camera in found:
+            raise FlawboxError(f"{path}: a second calibration for one camera; write CAMERA=FILE")
+        found[camera] = load_calibration(Path(path))
+    return found
