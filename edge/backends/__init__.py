@@ -9,6 +9,8 @@ from edge.tiling import Feed
 
 
 class Backend(Protocol):
+    """May be called from any thread. Whatever goes wrong is a FlawboxError."""
+
     name: str
 
     def run(self, feeds: Iterable[Feed]) -> Iterator[np.ndarray]:

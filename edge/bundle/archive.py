@@ -1,6 +1,7 @@
 """Reads and writes bundles. Members are only ever held in memory, never unpacked or run."""
 
 import hashlib
+import io
 import json
 import zipfile
 import zlib
@@ -40,9 +41,14 @@ class Bundle:
         return sealed.model_dump_json(indent=1).encode()
 
     @cached_property
+    def digest(self) -> str:
+        """Of the whole content, since the manifest holds the other files' checksums."""
+        return _sha256(self.manifest_json)
+
+    @property
     def id(self) -> str:
-        """The name and a digest of the whole content: the `model` of a result."""
-        return f"{self.manifest.name}@{_sha256(self.manifest_json)[:8]}"
+        """The `model` of a result."""
+        return f"{self.manifest.name}@{self.digest[:8]}"
 
 
 def calibration_member(camera: str) -> str:
@@ -59,7 +65,7 @@ def bundle_path(reference: str | Path) -> Path:
 def save_bundle(bundle: Bundle, path: Path) -> None:
     members = {
         MANIFEST: bundle.manifest_json,
-        MANIFEST_CHECKSUM: _sha256(bundle.manifest_json).encode(),
+        MANIFEST_CHECKSUM: bundle.digest.encode(),
         **bundle.files,
     }
     if sum(map(len, members.values())) > MAX_BUNDLE_BYTES:
@@ -75,8 +81,9 @@ def load_bundle(reference: str | Path) -> Bundle:
     try:
         if path.stat().st_size > MAX_BUNDLE_BYTES:
             raise FlawboxError(f"larger than the bundle limit of {MAX_BUNDLE_BYTES >> 20} MB")
-        with zipfile.ZipFile(path) as archive:
-            return Bundle(*_read_checked(archive), origin=str(reference))
+        with _CappedFile(path) as file, zipfile.ZipFile(file) as archive:
+            file.cap = MAX_BUNDLE_BYTES
+            return _read_checked(archive, str(reference))
     except FlawboxError as error:
         raise FlawboxError(f"{reference}: {error}") from error
     except OSError as error:
@@ -85,13 +92,25 @@ def load_bundle(reference: str | Path) -> Bundle:
         raise FlawboxError(f"{reference}: cut off, damaged or not a bundle ({error})") from error
 
 
-def _read_checked(archive: zipfile.ZipFile) -> tuple[Manifest, dict[str, bytes]]:
+class _CappedFile(io.FileIO):
+    """ZipFile reads and parses the whole list of members before they can be counted."""
+
+    cap = 1 << 20
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > self.cap:
+            raise FlawboxError(f"damaged, or holds more than the limit of {MAX_MEMBERS} files")
+        return super().read(size)
+
+
+def _read_checked(archive: zipfile.ZipFile, origin: str) -> Bundle:
     members = archive.infolist()
     if len(members) > MAX_MEMBERS or sum(m.file_size for m in members) > MAX_BUNDLE_BYTES:
         raise FlawboxError(
             f"unpacks past the limit of {MAX_BUNDLE_BYTES >> 20} MB or {MAX_MEMBERS} files"
         )
-    manifest = _read_manifest(archive)
+    text = _read_member(archive, MANIFEST, MAX_MANIFEST_BYTES)
+    manifest = _parse_manifest(text, archive)
     listed = {*manifest.checksums, MANIFEST, MANIFEST_CHECKSUM}
     if strangers := [m.filename for m in members if m.filename not in listed and not m.is_dir()]:
         raise FlawboxError(f"altered: holds {strangers[0]!r}, which its manifest does not list")
@@ -102,11 +121,13 @@ def _read_checked(archive: zipfile.ZipFile) -> tuple[Manifest, dict[str, bytes]]
     for variant in manifest.variants:
         if variant.file not in files:
             raise FlawboxError(f"damaged: {variant.file} is missing")
-    return manifest, files
+    bundle = Bundle(manifest, files, origin)
+    # As stored, so that the id outlasts a release that adds a field with a default.
+    vars(bundle)["manifest_json"] = text
+    return bundle
 
 
-def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
-    text = _read_member(archive, MANIFEST, MAX_MANIFEST_BYTES)
+def _parse_manifest(text: bytes, archive: zipfile.ZipFile) -> Manifest:
     fields = json.loads(text)
     # Before all else, since a newer format may differ in anything.
     if isinstance(fields, dict) and fields.get("format") != FORMAT:
@@ -125,7 +146,9 @@ def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
 def _read_member(archive: zipfile.ZipFile, name: str, limit: int = MAX_BUNDLE_BYTES) -> bytes:
     if name not in archive.namelist():
         raise FlawboxError(f"damaged or not a bundle: {name} is missing")
-    size = archive.getinfo(name).file_size
+    size, packing = archive.getinfo(name).file_size, archive.getinfo(name).compress_type
+    if packing not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others unpack without a limit
+        raise FlawboxError(f"altered or damaged: {name} is not packed with deflate")
     if size > limit:
         raise FlawboxError(f"{name} is larger than the limit of {limit >> 20} MB")
     with archive.open(name) as member:

@@ -5,15 +5,18 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, JsonValue, PositiveFloat, PositiveInt, model_validator
 
+from edge.layer.classes import PART, POWDER
 from edge.quality import ImageLimits
 from edge.records import Record
 from edge.tiling import Tiling
 
 FORMAT = 1
+LEAST_TOLERANCE, MOST_TOLERANCE = 0.001, 0.4  # from 0.5 on, a constant output would pass
 
 Task = Literal["board", "layer"]
 Preset = Literal["edge", "paper"]
-Target = Literal["cpu", "pi4", "pi5", "jetson"]
+Runtime = Literal["onnxruntime", "tensorrt"]
+Precision = Literal["float32", "fp16", "int8"]
 # Class names become topic levels and tag names, so they hold no separator or wildcard.
 ClassName = Annotated[str, Field(pattern=r"^\w{1,64}$")]
 Polygon = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=1000)]
@@ -58,12 +61,14 @@ class Variant(Record):
     """One ONNX graph of the network."""
 
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")
-    runtime: Literal["onnxruntime", "tensorrt"] = "onnxruntime"
-    precision: Literal["float32", "fp16", "int8"] = "float32"
-    targets: list[Target] = ["cpu", "pi4", "pi5", "jetson"]
+    runtime: Runtime = "onnxruntime"
+    precision: Precision = "float32"
+    tolerance: float = Field(LEAST_TOLERANCE, gt=0, le=MOST_TOLERANCE)
+    """How far the worst pixel may be from the reference, as a share of the reference's range."""
     threshold: Threshold | None = None
     """Boards only."""
     metrics: dict[str, float] = {}
+    """The figures on which it passed the export gate."""
 
     @property
     def file(self) -> str:
@@ -100,7 +105,7 @@ class Manifest(Record):
     head: Literal["scores", "logits", "cell_pairs"]
     """What the graph's output holds."""
     mm_per_pixel: PositiveFloat | None = None
-    variants: list[Variant] = Field(min_length=1)
+    variants: list[Variant] = Field(min_length=1, max_length=16)
     """The first is float32, as trained."""
     board: BoardRules | None = None
     layer: LayerRules | None = None
@@ -117,4 +122,10 @@ class Manifest(Record):
             raise ValueError(f"a {self.task} model cannot have the head {self.head}")
         if self.task == "board" and not all(variant.threshold for variant in self.variants):
             raise ValueError("a variant has no threshold")
+        if len({variant.name for variant in self.variants}) < len(self.variants):
+            raise ValueError("two variants share a name")
+        if self.layer:
+            ruled = self.layer.area_limits.keys() & self.layer.severity
+            if unruled := sorted({*self.classes} - {POWDER, PART} - ruled):
+                raise ValueError(f"the class {unruled[0]} has no area limit or no severity")
         return self
