@@ -1,21 +1,18 @@
 """Gathers a layer's images as they arrive, and hands the layers on in order."""
 
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import Generic, TypeVar
 
 from pydantic import Field, field_validator
 
 from edge.errors import FlawboxError
-from edge.layer.builds import EOS_NAME, LABELS, PHASES, layer_number
+from edge.layer.file_names import NamePattern, Place, checked_pattern
 from edge.records import Record
 
 Item = TypeVar("Item")
 
-_NOT_INPUTS = {LABELS, "cad"}
 _SETTLE_S = 2  # for lower layers, when the first one seen is not the build's first
 _LONGEST_ITEMISED_GAP = 10
 _REMEMBERED_LAYERS = 16
@@ -36,24 +33,7 @@ class PairingSettings(Record):
     @field_validator("pattern")
     @classmethod
     def _names_a_layer(cls, pattern: str) -> str:
-        if pattern.lower() in ("folders", "eos"):
-            return pattern.lower()
-        try:
-            groups = set(re.compile(pattern).groupindex)
-        except re.error as error:
-            raise ValueError(f"not a regular expression: {error}") from error
-        if "layer" not in groups:
-            raise ValueError("must be folders, eos, or an expression with (?P<layer>...)")
-        if unknown := groups - {"layer", "build", "camera", *PHASES}:
-            raise ValueError(f"has the unknown group {min(unknown)}")
-        return pattern
-
-
-@dataclass(frozen=True)
-class Place:
-    build: str
-    layer: int
-    input: str
+        return checked_pattern(pattern)
 
 
 @dataclass(frozen=True)
@@ -79,59 +59,6 @@ class _Build(Generic[Item]):
     replaced: list[DueLayer[Item]] = field(default_factory=list)
 
 
-class NamePattern:
-    """Reads build, layer and input from a file's path below the watched folder."""
-
-    def __init__(self, pattern: str, inputs: Sequence[str]) -> None:
-        self._pattern, self._inputs = pattern, {name.casefold(): name for name in inputs}
-        self._expression = EOS_NAME if pattern == "eos" else re.compile(pattern, re.IGNORECASE)
-        self._has_cameras = any("/" in name for name in inputs)
-
-    def place(self, path: PurePath) -> Place | None:
-        """None for an image that the model does not use."""
-        if path.parent.name.lower() in _NOT_INPUTS:
-            return None
-        build, camera, phase, layer = (
-            self._read_folders(path) if self._pattern == "folders" else self._read_name(path)
-        )
-        name = f"{camera}/{phase}" if self._has_cameras else phase
-        if name.casefold() in self._inputs:
-            return Place(build, layer, self._inputs[name.casefold()])
-        if not any(known.startswith(f"{camera.casefold()}/") for known in self._inputs) and (
-            self._has_cameras
-        ):
-            raise FlawboxError(f"{path}: the model has no camera named {camera!r}")
-        return None
-
-    def _read_folders(self, path: PurePath) -> tuple[str, str, str, int]:
-        folders, layer = list(path.parent.parts), layer_number(path.stem)
-        has_phase = path.parent.name.lower() in PHASES
-        phase = folders.pop().lower() if has_phase else self._only_phase()
-        if phase is None or layer is None:
-            raise FlawboxError(
-                f"{path}: not <build>/fusion/<layer> or <build>/spread/<layer>; "
-                "set the pairing pattern for other names"
-            )
-        camera = folders.pop() if self._has_cameras and folders else ""
-        return "/".join(folders), camera, phase, layer
-
-    def _read_name(self, path: PurePath) -> tuple[str, str, str, int]:
-        match = self._expression.search(path.with_suffix("").as_posix())
-        groups = match.groupdict() if match else {}
-        phase = next((name for name in PHASES if groups.get(name)), None)
-        if not self._expression.groupindex.keys() & set(PHASES):
-            phase = self._only_phase()
-        if not phase or not re.fullmatch("[0-9]{1,9}", groups.get("layer") or ""):
-            raise FlawboxError(f"{path}: the name does not fit the pairing pattern")
-        folders = [name for name in path.parent.parts if name.lower() not in PHASES]
-        camera = groups.get("camera") or (folders.pop() if self._has_cameras and folders else "")
-        return groups.get("build") or "/".join(folders), camera, phase, int(groups["layer"])
-
-    def _only_phase(self) -> str | None:
-        phases = {name.rpartition("/")[2] for name in self._inputs}
-        return phases.pop() if len(phases) == 1 else None
-
-
 class Pairer(Generic[Item]):
     """`last_layers` holds each build's highest finished layer, so that a restart hides no gap."""
 
@@ -153,6 +80,9 @@ class Pairer(Generic[Item]):
         now = self._clock()
         build = self._builds.pop(place.build, None) or _Build(self._last_layers.get(place.build))
         self._builds[place.build] = build
+        step = self._settings.layer_step
+        if place.layer <= step and (build.last or 0) > _REMEMBERED_LAYERS * step:
+            build.last, build.handed_on = None, {}  # a new build under the old name
         layer = build.waiting.setdefault(place.layer, _Layer(now))
         if place.input in layer.items and layer.items[place.input] != item:
             problem = f"replaced: a newer {place.input} image of this layer came before inspection"

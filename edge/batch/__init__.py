@@ -1,0 +1,1 @@
+"""Inspects files that are already on disk, for `inspect` and `report`."""
