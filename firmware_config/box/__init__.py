@@ -1,0 +1,1 @@
+"""The set-up that runs on the box, as root."""

@@ -1,0 +1,107 @@
+"""The accounts, units and broker that the daemon runs among."""
+
+import shutil
+from pathlib import Path
+
+from edge.daemon.config import Config
+from edge.daemon.config.capture import FolderSettings
+from firmware_config import FILES, UNITS
+from firmware_config.box.network import ADMIN
+from firmware_config.box.system import USER, System
+from firmware_config.machine import BROKER_LOGINS, CONFIG_FOLDER, STATE_FOLDER, Machine
+
+UNIT_FOLDER = "/etc/systemd/system"
+DROP_IN = f"{UNIT_FOLDER}/flawbox.service.d/10-provision.conf"
+BROKER_FILES = {
+    "config": "/etc/mosquitto/conf.d/flawbox.conf",
+    "acl": "/etc/mosquitto/flawbox.acl",
+    "passwords": "/etc/mosquitto/flawbox.passwd",
+}
+_KIOSK = "flawbox-kiosk"
+# Those that the image lacks are skipped. plugdev is for USB cameras, debug for a Jetson's GPU.
+_DEVICE_GROUPS = ["video", "render", "gpio", "plugdev", "debug"]
+
+
+def create_accounts(system: System) -> None:
+    for user, home, groups in [
+        (USER, STATE_FOLDER, _DEVICE_GROUPS),
+        (_KIOSK, "/run/flawbox-kiosk", ["video", "render"]),
+    ]:
+        if not system.succeeds("id", user):
+            options = ["--system", "--user-group", "--no-create-home", "--shell=/usr/sbin/nologin"]
+            system.run("useradd", *options, f"--home-dir={home}", user)
+        for group in groups:
+            system.succeeds("usermod", "--append", "--groups", group, user)
+
+
+def create_folders(system: System, config: Config) -> None:
+    owner = [f"--owner={USER}", f"--group={USER}"]
+    for folder in {Path(STATE_FOLDER), config.box.state_dir}:
+        system.run("install", "-d", "--mode=750", *owner, folder)
+    for source in config.cameras.values():
+        if isinstance(source, FolderSettings) and not source.path.exists():
+            writer = ADMIN if system.succeeds("id", ADMIN) else "root"
+            system.run("install", "-d", "--mode=2750", f"--owner={writer}", owner[1], source.path)
+
+
+def install_units(system: System, config: Config) -> None:
+    for unit in UNITS.glob("*.service"):
+        system.write(f"{UNIT_FOLDER}/{unit.name}", unit.read_bytes())
+    system.write(DROP_IN, _drop_in(config))
+    system.write("/usr/local/bin/flawbox", (FILES / "flawbox").read_text(encoding="utf-8"), 0o755)
+    # Numbered so that the log limits override the image's, and its watchdog overrides this one.
+    for name, target in {
+        "journald.conf": "/etc/systemd/journald.conf.d/zz-flawbox.conf",
+        "watchdog.conf": "/etc/systemd/system.conf.d/10-flawbox.conf",
+    }.items():
+        system.write(target, (UNITS / name).read_bytes())
+    host = "127.0.0.1" if config.screen.host in ("", "0.0.0.0", "::") else config.screen.host
+    screen = f"SCREEN_HOST={host}\nSCREEN_PORT={config.screen.port}\n"
+    system.write(CONFIG_FOLDER / "kiosk.env", screen)
+    system.run("systemctl", "daemon-reload")
+
+
+def _drop_in(config: Config) -> str:
+    """What only this box's settings need."""
+    lines = ["# Written from box.toml by the set-up."]
+    if config.box.state_dir != Path(STATE_FOLDER):
+        escaped = str(config.box.state_dir).translate({37: "%%", 34: '\\"', 92: "\\\\", 10: "\\n"})
+        lines += ["[Unit]", f'RequiresMountsFor="{escaped}"']
+        lines += ["[Service]", f'ReadWritePaths="{escaped}"']
+    if 0 < config.screen.port < 1024:
+        lines += ["[Service]", "CapabilityBoundingSet=CAP_NET_BIND_SERVICE"]
+        lines += ["AmbientCapabilities=CAP_NET_BIND_SERVICE"]
+    return "\n".join([*lines, ""])
+
+
+def set_up_broker(system: System, machine: Machine) -> None:
+    logins = system.path(CONFIG_FOLDER / BROKER_LOGINS)
+    if machine.broker and logins.exists():
+        system.write(BROKER_FILES["passwords"], logins.read_bytes(), 0o600)
+        system.run("mosquitto_passwd", "-U", system.path(BROKER_FILES["passwords"]))
+        system.write(BROKER_FILES["acl"], (FILES / "mosquitto.acl").read_bytes(), 0o600)
+        system.write(BROKER_FILES["config"], (FILES / "mosquitto.conf").read_bytes())
+        private = [system.path(BROKER_FILES[name]) for name in ("passwords", "acl")]
+        system.run("chown", "mosquitto:", *private)
+        system.run("systemctl", "enable", "mosquitto.service")
+        system.run("systemctl", "restart", "mosquitto.service")
+        logins.unlink()
+    elif not machine.broker and system.path(BROKER_FILES["config"]).exists():
+        system.run("systemctl", "disable", "--now", "mosquitto.service")
+        system.path(BROKER_FILES["config"]).unlink()
+
+
+def enable_services(system: System, machine: Machine) -> None:
+    system.run("systemctl", "enable", "flawbox.service", "flawbox-identity.service")
+    system.run("systemctl", "restart", "systemd-journald.service")
+    system.succeeds("journalctl", "--flush")
+    if machine.kiosk or machine.ssh_keys:
+        # Raspberry Pi OS's first-user wizard would offer root to whoever stands at the screen.
+        system.succeeds("systemctl", "disable", "--now", "userconfig.service")
+        system.path("/etc/ssh/sshd_config.d/rename_user.conf").unlink(missing_ok=True)
+    if machine.kiosk and shutil.which("cage"):
+        system.run("systemctl", "disable", "getty@tty1.service")
+        system.run("systemctl", "enable", f"{_KIOSK}.service")
+        system.run("systemctl", "--no-block", "restart", f"{_KIOSK}.service")
+    else:
+        system.run("systemctl", "disable", "--now", f"{_KIOSK}.service")
