@@ -57,7 +57,7 @@ class Inspector:
         picture = next((frame.pixels for frame in frames.values()), None)
         try:
             images = self.prepare(frames)
-            self._check_quality(images, frames)
+            self._check_quality(frames)
             stack = stack_images(images)
             picture = stack[..., : self.manifest.inputs[0].channels].squeeze()
             return replace(self.inspect_stack(stack, layer), picture=picture)
@@ -80,9 +80,10 @@ class Inspector:
     def close(self) -> None:
         self.backend.close()
 
-    def _check_quality(self, images: list[np.ndarray], frames: Mapping[str, Frame]) -> None:
-        for spec, image in zip(self.manifest.inputs, images, strict=True):
-            if fault := find_fault(image, spec.limits):
+    def _check_quality(self, frames: Mapping[str, Frame]) -> None:
+        """On raw frames: the sharp, black rim of a calibrated one would hide blur and blanks."""
+        for spec in self.manifest.inputs:
+            if fault := find_fault(frames[spec.name].pixels, spec.limits):
                 raise FlawboxError(f"{fault} ({frames[spec.name].origin})")
 
 
