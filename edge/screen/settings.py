@@ -5,30 +5,24 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from edge.records import Record
 
 
 class ScreenSettings(Record):
     host: str = "127.0.0.1"
-    """The address to listen on. Any but loopback needs `password_file`."""
+    """The address to listen on. Any but loopback needs a password."""
     port: int = Field(8080, ge=0, le=65535)
     """0 takes any free port."""
     password_file: Path | None = None
-    """Holds the password that browsers on other machines must give."""
+    """For browsers on other machines. Default: the credential `screen-password`."""
     language: Literal["en", "de"] = "en"
     """The page's language, until someone picks the other."""
     shifts: list[time] = Field([time(6), time(14), time(22)], min_length=1, max_length=24)
     """The local times at which the counts start again."""
     inspect_on_scan: bool = False
     """Whether scanning a part id also triggers the inspection."""
-
-    @model_validator(mode="after")
-    def _is_protected(self) -> "ScreenSettings":
-        if not is_loopback(self.host) and self.password_file is None:
-            raise ValueError(f"listening on {self.host!r} needs a password_file")
-        return self
 
 
 def is_loopback(host: str) -> bool:

@@ -1,0 +1,106 @@
+// The printer's view: one layer of a build, and how the build has gone so far.
+
+import { box, coalesced, get } from "./box.js";
+import { drawChart } from "./chart.js";
+import { pick } from "./dialogs.js";
+import { $, clamp, el, fill, styled } from "./dom.js";
+import { className, language, number, t } from "./language.js";
+import { showVerdict, showWaiting } from "./verdict.js";
+import { Viewer } from "./viewer.js";
+
+const root = $("#printer");
+const viewer = new Viewer($(".viewer", root));
+const slider = $("#layer");
+
+let build = { name: null, seq: 0, layers: [], classes: [] };
+let pinned = null; // { build, layer } while the operator looks back; null follows the printer
+let tinted = true;
+let result = null;
+let chart = { stamp: null, moveCursor: null };
+
+async function update() {
+  const name = pinned?.build ?? box.state.build;
+  if (name !== build.name) build = { name, seq: 0, layers: [], classes: [] };
+  if (name === null || build.seen === box.state.recent[0]?.seq) return;
+  build.seen = box.state.recent[0]?.seq;
+  const { layers, seq } = await get("layers", { build: name, after: build.seq });
+  // A layer that was inspected again replaces its first result.
+  const byNumber = new Map([...build.layers, ...layers].map((one) => [one.layer, one]));
+  build.layers = [...byNumber.values()].sort((a, b) => a.layer - b.layer);
+  build.classes = [...new Set([...build.classes, ...layers.flatMap((one) => Object.keys(one.areas))])].sort();
+  build.seq = seq;
+}
+
+function renderTrend(shown) {
+  const { layers, classes } = build;
+  const unit = layers.some((one) => one.in_mm2) ? "mm²" : "px";
+  const inspected = layers.filter((one) => one.verdict !== "error");
+  const hasHeights = inspected.length > 0 && inspected.every((one) => one.height_mm !== null);
+  const heightOf = (one) => (hasHeights ? one.height_mm : one.layer);
+  const axis = t(hasHeights ? "layer.by_height" : "layer.by_number");
+  fill($("#trend-title"), t("layer.trend", { unit, axis }));
+  const stamp = [build.name, build.seq, language(), $("#chart").clientWidth, $("#chart").clientHeight].join();
+  const entry = (name, area) =>
+    styled(el("span", {}, el("span", {}, className(name)), el("b", {}, area)), { "--colour": box.state.colours[name] });
+  fill($("#legend"), shown && [
+    entry("part", ""),
+    ...classes.map((name) => entry(name, shown.verdict === "error" ? "–" : number(shown.areas[name] ?? 0, 1))),
+  ]);
+  if (!inspected.length) return fill($("#chart"));
+  if (stamp !== chart.stamp) {
+    const lines = classes.map((name) => ({
+      colour: box.state.colours[name],
+      points: inspected.map((one) => [heightOf(one), one.areas[name] ?? 0]),
+    }));
+    chart = { stamp, moveCursor: drawChart($("#chart"), [inspected[0], inspected.at(-1)].map(heightOf), lines) };
+  }
+  chart.moveCursor(heightOf(inspected.findLast((one) => one.layer <= shown.layer) ?? inspected[0]));
+}
+
+const render = coalesced(async () => {
+  const { current, inspecting } = box.state;
+  if (!pinned && !current) showWaiting($(".verdict", root), inspecting);
+  await update();
+  const { layers } = build;
+  const found = layers.findIndex((one) => (pinned ? one.layer === pinned.layer : one.id === current?.id));
+  const index = found < 0 ? layers.length - 1 : found;
+  Object.assign(slider, { max: Math.max(layers.length - 1, 0), value: index, disabled: layers.length < 2 });
+  $("#layer-down").disabled = index <= 0;
+  $("#layer-up").disabled = index === layers.length - 1;
+  $("#follow").ariaPressed = !pinned;
+  $("#build").disabled = build.name === null;
+  fill($("#build span"), build.name ?? t("nav.build"));
+  renderTrend(layers[index]);
+
+  const id = (!pinned && current?.id) || layers[index]?.id;
+  if (!id) return viewer.clear(t("waiting.layer"));
+  if (id !== result?.id) result = id === current?.id ? current : await get(`results/${id}`);
+  if (pinned || box.state.current?.id === id) showVerdict($(".verdict", root), result, pinned !== null);
+  viewer.show(result, tinted);
+});
+
+function pin(place) {
+  pinned = place;
+  return render();
+}
+
+function goTo(index) {
+  return pin({ build: build.name, layer: build.layers[clamp(index, 0, build.layers.length - 1)].layer });
+}
+
+slider.oninput = () => goTo(slider.valueAsNumber);
+$("#layer-down").onclick = () => goTo(slider.valueAsNumber - 1);
+$("#layer-up").onclick = () => goTo(slider.valueAsNumber + 1);
+$("#follow").onclick = () => pin(null);
+$("#tint").onclick = () => {
+  $("#tint").ariaPressed = tinted = !tinted;
+  return render();
+};
+$("#build").onclick = async () => {
+  const name = await pick(t("layer.choose_build"), await get("builds"), build.name);
+  if (name !== null) await pin(name === box.state.build ? null : { build: name });
+};
+new ResizeObserver(() => root.hidden || render()).observe($("#chart"));
+box.addEventListener("lost", () => (build = { name: null, seq: 0, layers: [], classes: [] }));
+
+export const printer = { render };
