@@ -21,9 +21,15 @@ class Result(Record):
     seq: int | None = None
     """Counts from 1, without gaps, within an epoch."""
     part_id: str | None = None
+    """From the trigger, or the file's name without its ending."""
     request_id: str | None = None
+    """From the trigger."""
+    partner_request_id: str | None = None
+    """Where a layer's two images had a trigger each: from the earlier one."""
     build: str | None = None
     layer: int | None = None
+    source: str | None = None
+    """On a box with several board cameras: the one that the mask and defects are from."""
     height_mm: float | None = None
     """Layers with CAD: the top of the layer above the build plate."""
     captured_at: AwareDatetime = Field(default_factory=lambda: datetime.now(timezone.utc))
@@ -36,6 +42,7 @@ class Result(Record):
     threshold: float | None = None
     """A score above this fails."""
     model: str | None = None
+    """The bundle's name and a digest of its content."""
     replayed: bool = False
     """Sent late, or asked for again."""
     size: tuple[int, int] | None = None

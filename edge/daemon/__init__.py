@@ -1,0 +1,1 @@
+"""The long-running box: triggers and files in, stored and published results out."""

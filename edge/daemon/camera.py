@@ -1,0 +1,143 @@
+"""Keeps a camera open, and keeps its faults from becoming the box's."""
+
+import queue
+import threading
+import time
+import zlib
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+
+import numpy as np
+
+from edge.bundle.manifest import Task
+from edge.daemon.config.capture import CameraSettings
+from edge.daemon.context import Context
+from edge.daemon.sources import Exposure, Source, geometry_fault, open_source
+from edge.errors import FlawboxError
+from edge.images import Image
+
+_OPEN_S = 30
+_RETRY_S = 1
+_MOST_HUNG = 8  # threads left behind in a driver, after which only a restart helps
+
+
+class _Session:
+    """One opening of a source, on a thread of its own that may be left to hang."""
+
+    def __init__(self, opener: Callable[[], Source]) -> None:
+        self.began = time.monotonic()
+        self.opened: Future[None] = Future()
+        self.requests: queue.SimpleQueue[tuple[Exposure, Future] | None] = queue.SimpleQueue()
+        self.thread = threading.Thread(target=self._run, args=[opener], name="camera", daemon=True)
+        self.thread.start()
+
+    def _run(self, opener: Callable[[], Source]) -> None:
+        try:
+            source = opener()
+        except FlawboxError as error:
+            self.opened.set_exception(error)
+            return
+        self.opened.set_result(None)
+        while request := self.requests.get():
+            if request[1].set_running_or_notify_cancel():
+                try:
+                    request[1].set_result(source.capture(request[0]))
+                except Exception as error:  # drivers share no narrower base
+                    request[1].set_exception(error)
+            del request
+        with suppress(Exception):
+            source.close()
+
+
+class Camera:
+    def __init__(self, name: str, settings: CameraSettings, context: Context) -> None:
+        self.name, self.settings, self._context = name, settings, context
+        self.label = f"camera {name}" if name else "the camera"
+        self.fault: str | None = f"{self.label} is being opened"
+        self._alarm = f"camera/{name}" if name else "camera"
+        self._session: _Session | None = None
+        self._closing: list[threading.Thread] = []
+        self._task: Task | None = None
+        self._retry_at = 0.0
+        self._recent: deque[int] = deque(maxlen=16)
+        self._lock = threading.RLock()
+
+    def tend(self, task: Task | None, wait_s: float = 0) -> None:
+        """Opens the camera if it is closed. Call it often."""
+        with self._lock:
+            if self.settings.kind == "simulator" and task != self._task:
+                self._task = task
+                self._let_go()
+            if not self._session and time.monotonic() >= self._retry_at:
+                self._closing = [thread for thread in self._closing if thread.is_alive()]
+                if len(self._closing) >= _MOST_HUNG:
+                    raise FlawboxError(f"{self.label} keeps hanging in its driver")
+                self._session = _Session(lambda: open_source(self.settings, task))
+            if not (session := self._session) or not self.fault:
+                return
+            if wait([session.opened], wait_s).done:
+                if error := session.opened.exception():
+                    self._fail(session, str(error))
+                else:
+                    self.fault = None
+                    self._context.alarms.set(self._alarm, None)
+                    self._context.emit("status")
+            elif time.monotonic() - session.began > _OPEN_S:
+                self._fail(session, f"{self.label} hung while being opened")
+
+    def request(self, exposure: Exposure) -> Callable[[], Image]:
+        """Starts a capture. What it returns waits for the frame, or raises FlawboxError."""
+        deadline = time.monotonic() + exposure.timeout_s
+        session, fault, frame = self._session, self.fault, Future[Image]()
+        if session:
+            session.requests.put((exposure, frame))
+
+        def collect() -> Image:
+            if not session:
+                raise FlawboxError(f"camera: {fault}")
+            if not wait([frame], max(deadline - time.monotonic(), 0)).done:
+                if frame.cancel():  # still opening, or busy with a frame for the live view
+                    raise FlawboxError(f"camera: {fault or 'it was not free in time'}")
+                cause = f"no frame from {self.label} within {exposure.timeout_s:.1f} s"
+            elif error := frame.exception():
+                cause = str(error) if isinstance(error, FlawboxError) else repr(error)
+            else:
+                return frame.result()
+            self._fail(session, cause)
+            raise FlawboxError(f"camera: {cause}")
+
+        return collect
+
+    def find_fault(self, image: Image) -> str | None:
+        """Why a triggered frame must not be inspected, if so."""
+        if self.settings.live:
+            # Sensor noise makes two real frames differ, even of the same scene.
+            digest = zlib.crc32(np.ascontiguousarray(image[:: max(len(image) // 64, 1)]).data)
+            if digest in self._recent:
+                cause = f"{self.label} repeats an earlier frame exactly"
+                self._fail(self._session, cause)
+                return f"frozen: {cause}"
+            self._recent.append(digest)
+        return geometry_fault(image, self.settings.size, f"the frame from {self.label}")
+
+    def close(self) -> None:
+        with self._lock:
+            self._retry_at = float("inf")
+            self._let_go()
+        for thread in self._closing[-1:]:
+            thread.join(3)
+
+    def _fail(self, session: _Session | None, cause: str) -> None:
+        with self._lock:
+            if session is self._session:
+                self._let_go()
+                self.fault, self._retry_at = cause, time.monotonic() + _RETRY_S
+                self._context.alarms.set(self._alarm, cause)
+
+    def _let_go(self) -> None:
+        if self._session:
+            self._session.requests.put(None)
+            self._closing.append(self._session.thread)
+            self._session, self.fault = None, f"{self.label} is being opened"

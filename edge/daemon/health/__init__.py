@@ -1,0 +1,1 @@
+"""How the box notices trouble, and who hears of it."""

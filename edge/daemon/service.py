@@ -1,0 +1,112 @@
+"""The whole daemon: the box with its broker, pins, timer and screen."""
+
+import logging
+import signal
+import threading
+import time
+from contextlib import ExitStack
+
+from edge.daemon.box import TICK_S, Box
+from edge.daemon.config import Config
+from edge.daemon.config.secrets import read_secret
+from edge.daemon.gpio import Pins
+from edge.daemon.health.systemd import notify
+from edge.daemon.messages import Phase, TriggerCommand
+from edge.daemon.mqtt.connection import tls_context
+from edge.daemon.mqtt.publisher import Publisher
+from edge.inspection import Verdict
+from edge.screen.server import ScreenServer
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    """A context manager. Inside it, `serve` runs until `stop` is set."""
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.box, self.stop = config, Box(config), threading.Event()
+        self.screen_url: str | None = None
+        self._parts = ExitStack()
+
+    def __enter__(self) -> "Service":
+        with ExitStack() as parts:
+            self._start(parts)
+            self._parts = parts.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        notify("STOPPING=1")
+        self._parts.close()
+
+    def stop_on_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            # From a thread: the handler may have interrupted the holder of the event's lock.
+            signal.signal(number, lambda *_: threading.Thread(target=self.stop.set).start())
+
+    def start_timer(self, interval_s: float) -> None:
+        def keep_time() -> None:
+            due = time.monotonic()
+            while not self.box.context.stopping.wait(due - time.monotonic()):
+                self.box.trigger(origin="timer")
+                due = max(due + interval_s, time.monotonic())
+
+        self.box.context.threads.start("the timer", keep_time)
+
+    def serve(self) -> None:
+        notify("READY=1")
+        told = None
+        while True:
+            if self.box.tick():
+                self._pins.beat()
+                notify("WATCHDOG=1")
+            self._pins.show(self._outputs)
+            hindrance = self.box.hindrance()
+            if told != (told := f"not ready: {hindrance[1]}" if hindrance else "ready"):
+                log.info("%s is %s", self.config.box.id, told)
+                notify(f"STATUS={told}")
+            if self.stop.wait(TICK_S):
+                return
+
+    def _start(self, parts: ExitStack) -> None:
+        box, config = self.box, self.config
+        check_secrets(config)
+        # Left last, in reverse: so the box finishes while its results can still go out.
+        links = parts.enter_context(ExitStack())
+        links.callback(box.close)
+        parts.callback(box.finish)
+        box.start()
+        screen = ScreenServer(box, config.screen)
+        screen.start()
+        links.callback(screen.stop)
+        self.screen_url = screen.url
+        log.info("the screen is at %s", screen.url)
+        if not config.mqtt:
+            from edge.daemon.mqtt.broker import embedded_broker
+
+            links.enter_context(embedded_broker(config.box.broker_port))
+        publisher = Publisher(box)
+        publisher.start()
+        links.callback(publisher.stop)
+        self._pins = Pins(config.gpio, self._fire)
+        parts.callback(self._pins.close)
+        box.station.light = self._pins.light
+        if config.gpio.pins:
+            box.subscribe(lambda event: self._pins.show(self._outputs))
+        box.watch_folders()
+        if config.triggers.interval_s:
+            self.start_timer(config.triggers.interval_s)
+
+    def _outputs(self) -> tuple[bool, Verdict | None]:
+        current = self.box.current
+        return not self.box.hindrance(), current.verdict if current else None
+
+    def _fire(self, phase: Phase | None) -> None:
+        self.box.trigger(TriggerCommand(phase=phase), "gpio")
+
+
+def check_secrets(config: Config) -> None:
+    """A missing password or certificate is a mistake in the set-up, not an outage to sit out."""
+    broker = config.broker
+    read_secret(broker.password_file, broker.password_credential)
+    if broker.tls:
+        tls_context(broker)

@@ -1,0 +1,1 @@
+"""Results, triggers and images on disk."""

@@ -1,0 +1,108 @@
+"""Keeps the frames of results, away from the path that the verdict takes."""
+
+import queue
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import IntEnum
+
+from edge.daemon.context import Context
+from edge.daemon.jobs import Shot
+from edge.daemon.store.database import IMAGE_FOLDER, StoreError
+from edge.files import write_atomically
+from edge.images import encode_image
+from edge.result import Result
+
+_WAITING_BYTES = 64 << 20
+_PER_FOLDER = 1000
+
+
+class Worth(IntEnum):
+    """The quota drops the lowest first."""
+
+    PASSED = 0
+    NOT_PASSED = 1
+    KEPT = 2
+
+
+class ImageWriter:
+    def __init__(self, context: Context) -> None:
+        self._context, self._settings = context, context.config.storage
+        self._folder = context.config.box.state_dir / IMAGE_FOLDER
+        self._waiting: queue.Queue[tuple[Result, dict, Worth] | None] = queue.Queue(32)
+        self._queued_bytes = self.written_bytes = 0
+
+    def start(self) -> None:
+        for folder in sorted(self._folder.glob("*"))[-2:]:
+            for draft in folder.glob(".*.part"):  # left by a crash
+                draft.unlink()
+        self._thread = self._context.threads.start("storing images", self._run)
+
+    def stop(self) -> None:
+        with suppress(queue.Full):
+            self._waiting.put(None, timeout=5)
+        self._thread.join(10)
+
+    def add(self, result: Result, shots: Mapping[str, Shot], collected: bool) -> None:
+        """Waits while the disk is behind, so that frames do not pile up in memory."""
+        passed = result.verdict == "pass"
+        wanted = {"all": True, "not_passed": not passed, "none": False}[self._settings.images]
+        if not shots or not (wanted or collected):
+            return
+        worth = Worth.KEPT if collected else Worth.PASSED if passed else Worth.NOT_PASSED
+        ending = ".png" if collected else f".{self._settings.image_format}"
+        contents = {
+            name: (shot.original, shot.ending) if shot.original else (shot.frame.pixels, ending)
+            for name, shot in shots.items()
+        }
+        size = sum(memoryview(content).nbytes for content, _ in contents.values())
+        if not self._waiting.unfinished_tasks or self._queued_bytes + size > _WAITING_BYTES:
+            self._waiting.join()
+            self._queued_bytes = 0
+        self._queued_bytes += size
+        self._waiting.put((result, contents, worth))
+
+    def keep(self, result_id: str) -> None:
+        with self._context.outbox.database.writing() as connection:
+            connection.execute(
+                "UPDATE images SET worth = ? WHERE seq = (SELECT seq FROM results WHERE id = ?)",
+                (Worth.KEPT, result_id),
+            )
+
+    def _run(self) -> None:
+        while item := self._waiting.get():
+            with self._context.threads.working("storing an image"):
+                try:
+                    self._write(*item)
+                    self._context.alarms.set("disk/images", None)
+                    self._context.emit("stored_images")
+                except (OSError, StoreError) as error:
+                    cause = getattr(error, "strerror", None) or error
+                    self._context.alarms.set("disk/images", f"images are not being kept: {cause}")
+            del item
+            self._waiting.task_done()
+
+    def _write(self, result: Result, contents: dict, worth: Worth) -> None:
+        outbox = self._context.outbox
+        if result.epoch != outbox.epoch or result.seq is None:
+            return
+        # Results need the last of the space more than images do.
+        if shutil.disk_usage(self._folder.parent).free < self._settings.least_free_mb * 1e6 / 2:
+            raise StoreError("the disk is nearly full")
+        files = {}
+        for index, (name, (content, ending)) in enumerate(contents.items()):
+            file = f"{result.seq // _PER_FOLDER:06}/{result.seq}-{index}{ending.lower()}"
+            is_file = isinstance(content, bytes)
+            files[name] = file, content if is_file else encode_image(content, ending)
+        # Rows first: a crash may leave a row without its file, but no file outside the quota.
+        with outbox.database.writing() as connection:
+            connection.executemany(
+                "REPLACE INTO images VALUES (?, ?, ?, ?, ?)",
+                [
+                    (result.seq, name, file, len(data), worth)
+                    for name, (file, data) in files.items()
+                ],
+            )
+        for file, data in files.values():
+            self.written_bytes += len(data)
+            write_atomically(self._folder / file, data)

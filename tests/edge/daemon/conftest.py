@@ -1,0 +1,44 @@
+import itertools
+
+import pytest
+
+from tests.edge.daemon.rig import Mosquitto, Subscriber
+from tests.toy_bundles import board_image
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Mosquitto(tmp_path / "broker") as running:
+        yield running
+
+
+@pytest.fixture
+def scada(broker):
+    with Subscriber(broker.port) as subscriber:
+        yield subscriber
+
+
+class ScriptedCamera:
+    """Gives what the functions in `script` return, and after that good boards."""
+
+    def __init__(self):
+        self.script, self.exposures, self.opened, self.closed = [], [], 0, 0
+        self._seeds = itertools.count(100)
+
+    def open(self, settings, task):
+        self.opened += 1
+        return self
+
+    def capture(self, exposure):
+        self.exposures.append(exposure)
+        return self.script.pop(0)() if self.script else board_image(seed=next(self._seeds))
+
+    def close(self):
+        self.closed += 1
+
+
+@pytest.fixture
+def camera(monkeypatch):
+    scripted = ScriptedCamera()
+    monkeypatch.setattr("edge.daemon.camera.open_source", scripted.open)
+    return scripted
