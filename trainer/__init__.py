@@ -1,0 +1,1 @@
+"""The workstation side: data sets, networks, training and evaluation."""

@@ -1,0 +1,114 @@
+"""Trains the edge autoencoder on good patches with artificial defects painted in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from trainer.augmentation import View, expose, exposure_table
+from trainer.blocks import STEM_STRIDE, for_export
+from trainer.board.defects import DefectPainter
+from trainer.board.edge_network import REPAIR_UNIT, EdgeAutoencoder, EdgeScorer
+from trainer.board.lessons import Lesson
+from trainer.board.patches import PatchPool, balanced_pool
+from trainer.board.recipe import BoardRecipe
+from trainer.board.survey import BoardReader, SurveyedFrame
+from trainer.board.textures import load_textures
+from trainer.job import Job
+from trainer.muon import edge_optimizers, follow_schedule
+from trainer.recipe import Batch
+
+BATCH, SIDE = 8, 192
+UNTOUCHED_SHARE = 0.25
+_ZOOM, _GAIN, _GAMMA, _WHITE_BALANCE = 0.15, 0.12, 0.08, 0.015
+_REPAIR_WEIGHT = 2.0
+
+
+@dataclass(frozen=True)
+class EdgeBatches:
+    pool: PatchPool
+    textures: Sequence[np.ndarray]
+    lessons: Sequence[Lesson]
+
+    def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        painter = DefectPainter(rng, self.textures, self.pool.patches)
+        clean = self.good_tiles(rng, BATCH)
+        counts = rng.integers(1, 4, BATCH) * (rng.random(BATCH) > UNTOUCHED_SHARE)
+        tile, mask = map(np.stack, zip(*map(painter.paint, clean, counts), strict=True))
+        if self.lessons:
+            lesson = self.lessons[rng.integers(len(self.lessons))]
+            view = View.random(rng, lesson.patch.shape, SIDE, _ZOOM, True, lesson.spot)
+            tile[0] = clean[0] = _vary_light(rng, view.of(lesson.patch))
+            mask[0] = view.of_labels(lesson.mask)
+        return {"tile": tile, "clean": clean, "mask": mask}
+
+    def good_tiles(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        views = (
+            View.random(rng, p.shape, SIDE, _ZOOM, True).of(p) for p in self.pool.draw(rng, count)
+        )
+        return np.stack([_vary_light(rng, view) for view in views])
+
+
+class EdgeRecipe(BoardRecipe):
+    patch, strides = 256, (128, 128)
+    tiling, seconds_per_megapixel = EdgeScorer.tiling, 0.03
+    network: EdgeAutoencoder
+    batches: EdgeBatches
+
+    def __init__(
+        self,
+        job: Job,
+        reader: BoardReader,
+        frames: Sequence[SurveyedFrame],
+        lessons: Sequence[Lesson],
+        rng: np.random.Generator,
+    ) -> None:
+        textures = load_textures(job.options.textures, rng)
+        self.batches = EdgeBatches(
+            balanced_pool(frames, reader, self.patch, rng), textures, lessons
+        )
+        self.network = EdgeAutoencoder(reader.channels)
+        self.network.stem.adapt_to(torch.from_numpy(self.batches.good_tiles(rng, 96)))
+        self.network.to(job.machine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimizers = edge_optimizers(self.network, rate=0.004, weight_decay=0.05)
+
+    def loss(self, network: nn.Module, batch: Batch) -> torch.Tensor:
+        odds, repair = (output.float() for output in network(batch["tile"]))
+        lost = (batch["clean"].float() - batch["tile"]).permute(0, 3, 1, 2)
+        needed = F.avg_pool2d(lost, STEM_STRIDE) / REPAIR_UNIT
+        return _damage_loss(odds, batch["mask"]) + _REPAIR_WEIGHT * F.smooth_l1_loss(
+            repair, needed, beta=0.25
+        )
+
+    def before_step(self, step: int, progress: float) -> bool:
+        follow_schedule(self.optimizers, progress)
+        return True
+
+    def scorer(self, rng: np.random.Generator) -> nn.Module:
+        scorer = EdgeScorer(cast(EdgeAutoencoder, for_export(self.network)))
+        scorer.scale_to(torch.from_numpy(self.batches.good_tiles(rng, 256)))
+        return scorer
+
+
+def _damage_loss(odds: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy in which small defects, and the good cells that look worst, weigh most.
+
+    One stray cell fails a board, so the mean error over good cells says little.
+    """
+    damaged = (3 * F.avg_pool2d(mask[:, None].float(), STEM_STRIDE)).clamp(max=1)
+    near = F.max_pool2d(damaged, 3, 1, 1) > 0
+    weights = damaged * (F.avg_pool2d(damaged, 9, 1, 4) + 0.05).rsqrt()
+    missed = (F.softplus(-odds) * weights).sum() / (weights.sum() + 1)
+    alarms = F.softplus(odds)
+    clear = (alarms * ~near).flatten()
+    worst = clear.topk(len(clear) // 100, sorted=False).values.mean()
+    return (missed + worst) / 2 + 2 * clear.mean() + (alarms * near * (damaged == 0)).mean()
+
+
+def _vary_light(rng: np.random.Generator, tile: np.ndarray) -> np.ndarray:
+    gains = np.exp(rng.normal(0, _GAIN) + rng.normal(0, _WHITE_BALANCE, tile.shape[2]))
+    return expose(tile, exposure_table(gains, np.exp(rng.normal(0, _GAMMA))))

@@ -1,0 +1,38 @@
+"""What a board preset adds to a training recipe."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from torch import nn
+
+from edge.tiling import Tiling
+from trainer.board.lessons import Lesson
+from trainer.board.survey import BoardReader, SurveyedFrame
+from trainer.job import Job
+from trainer.recipe import DrawBatch, Recipe
+
+
+class BoardRecipe(Recipe):
+    patch: ClassVar[int]  # the side of the patches cut from training frames
+    strides: ClassVar[tuple[int, int]]
+    grey_only: ClassVar[bool] = False
+    tiling: ClassVar[Tiling]
+    seconds_per_megapixel: ClassVar[float]  # of inference on one slow core, to plan the time
+
+    batches: DrawBatch  # gives "tile" with defects painted in, "clean", and their "mask"
+
+    @abstractmethod
+    def __init__(
+        self,
+        job: Job,
+        reader: BoardReader,
+        frames: Sequence[SurveyedFrame],
+        lessons: Sequence[Lesson],
+        rng: np.random.Generator,
+    ) -> None: ...
+
+    @abstractmethod
+    def scorer(self, rng: np.random.Generator) -> nn.Module:
+        """The trained network, on the CPU, as a function from uint8 tiles to anomaly scores."""

@@ -1,0 +1,164 @@
+import math
+import time
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edge.errors import FlawboxError
+
+command = typer.Typer(help="Train a model and write it as a bundle.")
+
+
+class Preset(str, Enum):
+    edge = "edge"
+    paper = "paper"
+
+
+def _positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter("must be above 0")
+    return value
+
+
+Out = Annotated[Path, typer.Option(help="The bundle to write, NAME.flawbox.")]
+PresetOption = Annotated[
+    Preset, typer.Option(help="edge is fast and accurate; paper is as published.")
+]
+Minutes = Annotated[float, typer.Option(callback=_positive, help="The time for the whole command.")]
+From = Annotated[str | None, typer.Option("--from", help="A bundle whose weights to start from.")]
+Calibration = Annotated[
+    list[str] | None,
+    typer.Option(help="A file from `flawbox calibrate`; CAMERA=FILE for each of several cameras."),
+]
+Scale = Annotated[
+    float | None, typer.Option(callback=_positive, help="The scale, if uncalibrated.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds the split, the weights and the batches.")]
+Demo = Annotated[bool, typer.Option("--demo", help="Mark the bundle as unfit for a real camera.")]
+
+
+@command.command()
+def board(
+    dataset: Annotated[Path, typer.Argument(help="Good images: a folder, MVTec layout, or a zip.")],
+    out: Out,
+    preset: PresetOption = Preset.edge,
+    minutes: Minutes = 15,
+    start_from: From = None,
+    false_reject_percent: Annotated[
+        float | None,
+        typer.Option(
+            min=0.001, max=25, help="Good boards that may fail, in percent.  [default: 1]"
+        ),
+    ] = None,
+    min_defect_mm: Annotated[
+        float | None, typer.Option(min=0, help="Regions shorter than this do not count.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(help="LEFT,TOP,RIGHT,BOTTOM of a region not to judge, from 0 to 1."),
+    ] = None,
+    textures: Annotated[Path | None, typer.Option(help="Images for artificial defects.")] = None,
+    vgg_weights: Annotated[
+        Path | None, typer.Option(help="Paper preset: a local copy of timm/vgg16.tv_in1k.")
+    ] = None,
+    calibration: Calibration = None,
+    mm_per_pixel: Scale = None,
+    seed: Seed = 42,
+    demo: Demo = False,
+) -> None:
+    """Learn what good boards look like."""
+    _train(
+        "board",
+        calibration,
+        dataset=dataset,
+        out=out,
+        preset=preset.value,
+        minutes=minutes,
+        start_from=start_from,
+        false_reject_rate=false_reject_percent and false_reject_percent / 100,
+        min_defect_mm=min_defect_mm,
+        ignore=tuple(map(_rectangle, ignore or [])),
+        textures=textures,
+        vgg_weights=vgg_weights,
+        mm_per_pixel=mm_per_pixel,
+        seed=seed,
+        demo=demo,
+    )
+
+
+@command.command()
+def layer(
+    dataset: Annotated[Path, typer.Argument(help="Labelled layers.")],
+    out: Out,
+    preset: PresetOption = Preset.edge,
+    minutes: Minutes = 15,
+    start_from: From = None,
+    area_limit: Annotated[
+        list[str] | None, typer.Option(help="CLASS=PIXELS that a layer may hold and still pass.")
+    ] = None,
+    tile: Annotated[int, typer.Option(min=32, max=1024, help="Paper preset: tile size.")] = 128,
+    balancing: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="Power of the median-frequency weights; 0 is off."),
+    ] = None,
+    label_trust: Annotated[
+        float | None,
+        typer.Option(min=0.5, max=1, help="Weight of the labels in bootstrapping; 1 is off."),
+    ] = None,
+    calibration: Calibration = None,
+    mm_per_pixel: Scale = None,
+    seed: Seed = 42,
+    demo: Demo = False,
+) -> None:
+    """Learn to segment powder-bed layers."""
+    _train(
+        "layer",
+        calibration,
+        dataset=dataset,
+        out=out,
+        preset=preset.value,
+        minutes=minutes,
+        start_from=start_from,
+        area_limits=tuple(map(_area_limit, area_limit or [])),
+        tile=tile,
+        balancing=balancing,
+        label_trust=label_trust,
+        mm_per_pixel=mm_per_pixel,
+        seed=seed,
+        demo=demo,
+    )
+
+
+def _train(task: Any, calibrations: list[str] | None, **options: Any) -> None:
+    started = time.monotonic()  # before torch loads, which takes seconds
+    from trainer.options import TrainOptions
+    from trainer.training import train
+
+    by_camera = tuple(map(_camera_file, calibrations or []))
+    train(task, TrainOptions(calibrations=by_camera, **options), started)
+
+
+def _camera_file(text: str) -> tuple[str, Path]:
+    camera, named, file = text.partition("=")
+    return (camera, Path(file)) if named and not Path(text).exists() else ("", Path(text))
+
+
+def _rectangle(text: str) -> tuple[tuple[float, float], ...]:
+    try:
+        left, top, right, bottom = map(float, text.split(","))
+    except ValueError:
+        left = top = right = bottom = 0
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise FlawboxError(f"--ignore {text}: write LEFT,TOP,RIGHT,BOTTOM, such as 0,0,0.1,1")
+    return (left, top), (right, top), (right, bottom), (left, bottom)
+
+
+def _area_limit(text: str) -> tuple[str, float]:
+    from edge.layer.classes import class_name
+
+    name, _, pixels = text.partition("=")
+    if not pixels.strip().isdecimal() or not int(pixels):
+        raise FlawboxError(f"--area-limit {text}: write CLASS=PIXELS, such as spatter=500")
+    return class_name(name), int(pixels)

@@ -1,0 +1,100 @@
+"""What training either task starts from, and what it ends with."""
+
+import hashlib
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import JsonValue
+
+from edge.bundle.archive import Bundle, calibration_member, load_bundle
+from edge.bundle.manifest import Input, Manifest, Task
+from edge.calibration.calibration import load_calibration
+from edge.calibration.preparing import Calibrations, choose_calibrations, stacked_scale
+from edge.errors import FlawboxError
+from edge.quality import ImageStats
+from trainer.machine import Machine
+from trainer.options import TrainOptions
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    options: TrainOptions
+    machine: Machine
+    started: float  # time.monotonic() when the user gave the command
+    previous: Bundle | None
+    calibrations: Calibrations
+
+    @classmethod
+    def begin(cls, task: Task, options: TrainOptions, machine: Machine, started: float) -> "Job":
+        if options.out.is_dir():
+            raise FlawboxError(f"{options.out}: is a folder; --out names the bundle file")
+        previous = load_bundle(options.start_from) if options.start_from else None
+        calibrations = {camera: load_calibration(path) for camera, path in options.calibrations}
+        if previous:
+            was = previous.manifest
+            if (was.task, was.preset) != (task, options.preset):
+                raise FlawboxError(
+                    f"{previous.origin}: is a {was.task} model of the {was.preset} preset, and "
+                    f"cannot start a {task} model of the {options.preset} preset"
+                )
+            if task == "board":  # a board model is retrained for its own box, a layer model moves
+                calibrations = choose_calibrations(previous, calibrations)
+        return cls(task, options, machine, started, previous, calibrations)
+
+    def scale(self, inputs: Sequence[Input]) -> float | None:
+        """Millimetres per pixel."""
+        if unknown := self.calibrations.keys() - {spec.camera for spec in inputs}:
+            names = ", ".join(spec.name for spec in inputs)
+            raise FlawboxError(
+                f"--calibration: no camera {unknown.pop()!r} among the data set's images ({names}); "
+                "with several cameras, write CAMERA=FILE"
+            )
+        inherited = self.previous.manifest.mm_per_pixel if self.previous else None
+        return (
+            stacked_scale(inputs, self.calibrations)
+            or self.options.mm_per_pixel
+            or (inherited if self.task == "board" else None)
+        )
+
+    def bundle(
+        self, files: dict[str, bytes], inputs: list[Input], facts: dict[str, Any], **fields: Any
+    ) -> Bundle:
+        """`facts` join the manifest's training record, and `fields` the manifest itself."""
+        options = self.options
+        training: dict[str, JsonValue] = {
+            "flawbox": version("flawbox"),
+            "dataset": options.dataset.resolve().name,
+            "minutes": round((time.monotonic() - self.started) / 60, 2),
+            "seed": options.seed,
+            "device": self.machine.device.type,
+            "processes": self.machine.processes,
+            "from": self.previous.id if self.previous else None,
+        }
+        manifest = Manifest(
+            name=options.out.stem[:128],
+            task=self.task,
+            preset=options.preset,
+            demo=options.demo,
+            created_at=datetime.now(timezone.utc),
+            inputs=inputs,
+            mm_per_pixel=self.scale(inputs),
+            training=training | facts,
+            **fields,
+        )
+        calibrations = {
+            calibration_member(c): own.to_bytes() for c, own in self.calibrations.items()
+        }
+        return Bundle(manifest, files | calibrations, str(options.out))
+
+
+def digest(frames: Iterable[ImageStats]) -> str:
+    """Tells one set of images from another, whatever their file names and formats."""
+    summary = hashlib.sha256()
+    for stats in frames:
+        summary.update(stats.overview.tobytes() + repr((stats.detail, stats.sharpness)).encode())
+    return summary.hexdigest()[:16]

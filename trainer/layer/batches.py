@@ -1,0 +1,120 @@
+"""Draws training tiles from labelled layers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge.errors import FlawboxError
+from edge.layer.classes import UNLABELLED
+from edge.tiling import Tiling, coordinates, cut, thumbnail
+from trainer.augmentation import View, expose, exposure_table
+
+LEAST_LABELLED = 0.1
+_SPOTS_PER_CLASS = 256
+_ATTEMPTS = 2000
+
+
+@dataclass(frozen=True)
+class TrainingLayer:
+    stack: np.ndarray
+    labels: np.ndarray
+    context: np.ndarray
+    spots: dict[int, np.ndarray]  # per class, rows and columns of some of its pixels
+
+    @classmethod
+    def of(cls, stack: np.ndarray, labels: np.ndarray, tiling: Tiling) -> "TrainingLayer":
+        spots = {}
+        counts = cv2.calcHist([labels], [0], None, [UNLABELLED], [0, UNLABELLED])
+        for index in np.flatnonzero(counts).tolist():
+            marked = np.flatnonzero(labels == index)
+            chosen = np.random.default_rng(0).choice(marked, _SPOTS_PER_CLASS)
+            spots[index] = np.stack(np.divmod(chosen, labels.shape[1]), 1)
+        return cls(stack, labels, thumbnail(stack, tiling.context), spots)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    tiles: int
+    side: int  # of a tile's labels
+    by_class: float  # share of tiles aimed at a class, each class as often as the next
+    zoom: float = 0
+    flip: bool = False
+    gain: float = 0.1
+    gamma: float = 0
+    noise: float = 1.5  # grey levels, at most
+    misplaced: float = 0  # share of tiles given another place, lest it stand in for the picture
+
+
+class LayerBatches:
+    def __init__(self, layers: Sequence[TrainingLayer], tiling: Tiling, sampling: Sampling) -> None:
+        self._layers, self._tiling, self._sampling = layers, tiling, sampling
+        classes = sorted({index for layer in layers for index in layer.spots})
+        self._holders = [(c, [layer for layer in layers if c in layer.spots]) for c in classes]
+        side = sampling.side + (2 * tiling.halo if tiling.fixed else 0)
+        shape = (2 * side, side, layers[0].stack.shape[2])
+        self._noise = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+
+    def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        tiles = [self._tile(rng, *choice) for choice in self._choose_labelled(rng)]
+        return {name: np.stack([tile[name] for tile in tiles]) for name in tiles[0]}
+
+    def _choose_labelled(self, rng: np.random.Generator) -> list[tuple[TrainingLayer, View]]:
+        """Swaps out the emptiest tile until a tenth of the batch's pixels are labelled."""
+        aims = rng.random(self._sampling.tiles) < self._sampling.by_class
+        chosen = [self._choose(rng, aim) for aim in aims]
+        shares = np.array([_labelled_share(*choice) for choice in chosen])
+        for _ in range(_ATTEMPTS):
+            if shares.mean() >= LEAST_LABELLED:
+                return chosen
+            choice, emptiest = self._choose(rng, aim=True), shares.argmin()
+            if (share := _labelled_share(*choice)) > shares[emptiest]:
+                chosen[emptiest], shares[emptiest] = choice, share
+        raise FlawboxError(
+            f"the labels are too sparse: no batch of {self._sampling.side} px tiles is "
+            f"{LEAST_LABELLED:.0%} labelled; label larger areas, powder included"
+        )
+
+    def _choose(self, rng: np.random.Generator, aim: bool) -> tuple[TrainingLayer, View]:
+        layer, spot = self._layers[rng.integers(len(self._layers))], None
+        if aim:
+            index, holders = self._holders[rng.integers(len(self._holders))]
+            layer = holders[rng.integers(len(holders))]
+            spot = layer.spots[index][rng.integers(_SPOTS_PER_CLASS)]
+        how = self._sampling
+        return layer, View.random(rng, layer.labels.shape, how.side, how.zoom, how.flip, spot)
+
+    def _tile(
+        self, rng: np.random.Generator, layer: TrainingLayer, view: View
+    ) -> dict[str, np.ndarray]:
+        how, tiling = self._sampling, self._tiling
+        labels = view.of_labels(layer.labels)
+        if tiling.fixed:
+            view = _with_rim(view, tiling.halo)
+        channels = layer.stack.shape[2]
+        gains = 1 + how.gain * (rng.uniform(-0.8, 0.8) + rng.uniform(-0.2, 0.2, channels))
+        table = exposure_table(gains, np.exp(rng.uniform(-how.gamma, how.gamma)))
+        noise = self._noise[rng.integers(view.side) :][: view.side] * rng.uniform(-1, 1) * how.noise
+        tile = np.clip(expose(view.of(layer.stack), table) + noise + 0.5, 0, 255).astype(np.uint8)
+        placed, shape = layer, layer.labels.shape
+        if rng.random() < how.misplaced:
+            placed, view = self._choose(rng, aim=False)
+        rows, columns = (
+            range(span.start, span.start + view.side) for span in (view.rows, view.columns)
+        )
+        return {
+            "tile": tile,
+            "context": expose(placed.context, table),
+            "coordinates": coordinates(shape, rows, columns, tiling.coordinate_stride),
+            "labels": labels,
+        }
+
+
+def _labelled_share(layer: TrainingLayer, view: View) -> float:
+    return float((cut(layer.labels, view.rows, view.columns) != UNLABELLED).mean())
+
+
+def _with_rim(view: View, rim: int) -> View:
+    rows, columns = (range(span.start - rim, span.stop + rim) for span in (view.rows, view.columns))
+    return View(rows, columns, view.side + 2 * rim, view.flips)

@@ -1,0 +1,74 @@
+"""Labelled layers for the export: the validation layers, and tiles that cover every class."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edge.bundle.archive import Bundle
+from edge.calibration.preparing import choose_calibrations
+from edge.errors import FlawboxError
+from edge.layer.classes import UNLABELLED
+from edge.parallel import map_ahead
+from export.evidence import Evidence, KnownFrame, tile_at
+from trainer.layer.datasets import LayerSample, map_labels, open_layer_dataset
+from trainer.layer.survey import read_stack
+
+CALIBRATION_TILES = 48
+GATE_PIXELS = {"edge": 150e6, "paper": 16e6}
+MOST_SEARCHED_LAYERS = 500
+
+
+def layer_evidence(bundle: Bundle, root: Path) -> Evidence:
+    manifest, rng = bundle.manifest, np.random.default_rng(0)
+    dataset, calibrations = open_layer_dataset(root), choose_calibrations(bundle, {})
+
+    def labels(sample: LayerSample) -> np.ndarray:
+        return map_labels(sample.labels(), dataset.classes, manifest.classes)
+
+    def known(sample: LayerSample) -> KnownFrame:
+        stack, truth = read_stack(sample, manifest.inputs, calibrations)
+        return KnownFrame(stack, map_labels(truth, dataset.classes, manifest.classes))
+
+    names = manifest.training.get("held_out")
+    is_held_out = [
+        isinstance(names, list) and f"{s.build}/{s.name}" in names for s in dataset.samples
+    ]
+    if not any(is_held_out):  # another data set
+        is_held_out = [index % 2 == 0 for index in range(len(dataset.samples))]
+    held_out = [s for s, held in zip(dataset.samples, is_held_out, strict=True) if held]
+    spare = [
+        s for s, held in zip(dataset.samples, is_held_out, strict=True) if not held
+    ] or held_out
+
+    room = GATE_PIXELS[manifest.preset] / known(held_out[0]).truth.size
+    frames = list(map_ahead(known, _spread(held_out, room)))
+    searched = _spread(spare, MOST_SEARCHED_LAYERS)
+    size = len(manifest.classes)
+    pixels = np.array(
+        list(map_ahead(lambda s: np.bincount(labels(s).ravel(), minlength=size)[:size], searched))
+    )
+    if not pixels.any() or all((frame.truth == UNLABELLED).all() for frame in frames):
+        raise FlawboxError(f"{root}: none of the classes of {manifest.name} is labelled in it")
+
+    # Each class gets as many tiles as any other, however rare it is.
+    present = np.flatnonzero(pixels.any(0))
+    wanted: dict[int, list[int]] = {}
+    for value in present:
+        for index in rng.choice(
+            np.flatnonzero(pixels[:, value]), CALIBRATION_TILES // len(present) + 1
+        ):
+            wanted.setdefault(index, []).append(value)
+    tiles = []
+    layers = map_ahead(known, (searched[index] for index in wanted))
+    for frame, values in zip(layers, wanted.values(), strict=True):
+        for value in values:
+            if len(spots := np.flatnonzero(frame.truth == value)):  # unless calibration cut it off
+                row, column = divmod(int(rng.choice(spots)), frame.truth.shape[1])
+                tiles.append(tile_at(frame.stack, row, column, manifest.tiling))
+    return Evidence(tiles, frames)
+
+
+def _spread(samples: Sequence[LayerSample], most: float) -> Sequence[LayerSample]:
+    return samples[:: math.ceil(len(samples) / most)]

@@ -1,0 +1,36 @@
+"""What the user asked of one training run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.bundle.manifest import Preset
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    dataset: Path
+    out: Path
+    preset: Preset = "edge"
+    minutes: float = 15
+    seed: int = 42
+    start_from: str | None = None
+    calibrations: tuple[tuple[str, Path], ...] = ()  # camera, file
+    mm_per_pixel: float | None = None
+    demo: bool = False
+
+    # Boards
+    textures: Path | None = None
+    vgg_weights: Path | None = None
+    false_reject_rate: float | None = None
+    min_defect_mm: float | None = None
+    ignore: tuple[tuple[tuple[float, float], ...], ...] = ()
+
+    # Layers
+    tile: int = 128
+    balancing: float | None = None
+    label_trust: float | None = None
+    area_limits: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.out.with_name(f"{self.out.name}.checkpoint")
