@@ -106,7 +106,10 @@ class Calibration(Record):
     def apply_labels(self, labels: np.ndarray, name: str) -> np.ndarray:
         """Class numbers [H, W] drawn on a raw frame. What the camera cannot see is unlabelled."""
         self._check_size(labels, name)
-        return cv2.remap(labels, *self._maps, cv2.INTER_NEAREST, borderValue=(UNLABELLED,))
+        # OpenCV 4 rounds these maps the wrong way. `fraction` is five bits of y, then five of x.
+        whole, fraction = self._maps
+        nearest = whole + np.dstack([fraction & 16 > 0, fraction & 512 > 0])
+        return cv2.remap(labels, nearest, None, cv2.INTER_NEAREST, borderValue=(UNLABELLED,))
 
     def _check_size(self, image: np.ndarray, name: str) -> None:
         if image.shape[1::-1] != self.raw_size:

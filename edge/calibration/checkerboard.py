@@ -46,7 +46,7 @@ def _are_crossings(grey: Image, grid: np.ndarray) -> np.ndarray:
     down, across = (np.gradient(grid, axis=axis) / 4 for axis in (0, 1))
     smooth = cv2.blur(grey, (3, 3))
     a, b, c, d = (
-        cv2.remap(smooth, (grid + step).astype(np.float32), None, cv2.INTER_LINEAR).astype(int)  # type: ignore[call-overload]
+        cv2.remap(smooth, (grid + step).astype(np.float32), None, cv2.INTER_LINEAR).astype(int)
         for step in (across + down, -across - down, across - down, down - across)
     )
     contrast = np.maximum(np.minimum(a, b) - np.maximum(c, d), np.minimum(c, d) - np.maximum(a, b))

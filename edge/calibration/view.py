@@ -56,7 +56,8 @@ def choose_view(
             "check --area and --mm-per-pixel"
         )
     zoom = np.diag([scale / square_mm, scale / square_mm, 1])
-    homography = geometry.plane @ rigid(0, 0, turn) @ rigid(*upright.min(0), 0) @ zoom
+    left, top = upright.min(0)
+    homography = geometry.plane @ rigid(0, 0, turn) @ rigid(left, top, 0) @ zoom
     calibration = Calibration(
         raw_size=raw_size,
         size=(width, height),

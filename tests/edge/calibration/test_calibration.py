@@ -84,9 +84,9 @@ def test_gains_brighten_every_channel_and_keep_the_shape(shape):
 @pytest.mark.parametrize(("shift", "whole"), [(-10.3, 10), (-10.7, 11)])
 def test_labels_take_the_nearest_pixel_and_are_unlabelled_out_of_view(shift, whole):
     labels = np.random.default_rng(0).choice(np.array([0, 9], np.uint8), (240, 320))
-    moved = shifted_calibration(shift=(shift, 0)).apply_labels(labels, "a")
+    moved = shifted_calibration(shift=(shift, shift)).apply_labels(labels, "a")
     assert (moved[:, :whole] == 255).all()
-    assert np.array_equal(moved[:, whole:], labels[:, :-whole])
+    assert np.array_equal(moved[whole:, whole:], labels[:-whole, :-whole])
 
 
 def test_labels_line_up_with_a_stack_of_two_cameras():
