@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 from uuid import uuid4
 
 import numpy as np
@@ -15,11 +16,14 @@ from rich.progress import track
 
 from edge.errors import FlawboxError
 from edge.images import write_image
-from edge.parallel import In, Out, Workers, usable_cores
+from edge.parallel import Workers, usable_cores
 from edge.simulator.board import render_board
 from edge.simulator.board_defects import DEFECT_KINDS
 from edge.simulator.layer import CYCLE, LOOKS, SimulatedBuild
 from edge.simulator.powder_bed import CLASSES
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
 
 DEFECT_LIST_FORMAT = 1
 _MOST_THREADS = 8  # each holds a whole frame
@@ -81,7 +85,7 @@ def write_builds(
     return len(layers)
 
 
-def _render_all(write: Callable[[In], Out], jobs: Sequence[In]) -> list[Out]:
+def _render_all(write: Callable[[Job], Done], jobs: Sequence[Job]) -> list[Done]:
     console = Console(stderr=True)
     with closing(Workers(min(usable_cores(), _MOST_THREADS))) as workers:
         done = workers.map(write, jobs)
@@ -93,8 +97,8 @@ def _render_all(write: Callable[[In], Out], jobs: Sequence[In]) -> list[Out]:
 @contextmanager
 def _new_folder(out: Path) -> Iterator[Path]:
     """Yields a hidden folder whose content moves into `out` once it is whole."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise FlawboxError(f"{out}: exists and is not an empty folder; choose a new one")
+    if out.exists() and (present := next(out.iterdir(), None)):
+        raise FlawboxError(f"{out}: not an empty folder, it holds {present.name}; choose a new one")
     draft = out / f".{uuid4().hex}.part"
     draft.mkdir(parents=True)
     try:

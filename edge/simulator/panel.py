@@ -121,7 +121,7 @@ class Panel:
         self._claim(paper, Zone.LABEL).paint(self.image, (236, 236, 234))
         edges = np.cumsum(rng.choice([1.8, 3.2, 5.0], 80)).reshape(-1, 2) - 68
         ink = [rectangle(((a + b) / 2, -9), b - a - 0.6, 40) for a, b in edges if b < 66]
-        for x in np.arange(-54, 56, 12):  # seven-segment digits
+        for x in range(-54, 56, 12):  # seven-segment digits
             bars = [rectangle((x, y), 6, 0.8) for y in (17, 23, 29)]
             bars += [rectangle((x + side, y), 0.8, 6) for side in (-3, 3) for y in (20, 26)]
             ink += [bar for bar in bars if rng.random() < 0.7]
