@@ -66,6 +66,8 @@ class ClassTotal(Record):
     area: int
     """In pixels."""
     area_mm2: float | None = None
+    mask_value: int | None = None
+    """Layers: this class's value in the mask."""
     over_limit: bool | None = None
     """Layers: whether this class fails the layer."""
     parts: dict[str, int] = {}

@@ -66,6 +66,7 @@ class LayerJudge:
                 count=len(regions.areas),
                 area=areas[name],
                 area_mm2=square_millimetres(areas[name], scale),
+                mask_value=self.classes.index(name),
                 over_limit=name in over,
                 parts=_areas_by_part(regions.touches, part_names),
             )

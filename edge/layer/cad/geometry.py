@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from edge.errors import FlawboxError
-from edge.images import is_image_name, natural_order, read_labels
+from edge.images import is_image_name, natural_order
 from edge.layer.builds import layer_number
 from edge.layer.cad.common_layer_interface import CliFile
 from edge.layer.cad.outlines import PartMap, draw_sections
 from edge.layer.cad.registration import Registration
 from edge.layer.cad.stl import StlFile
+from edge.layer.number_images import read_numbers
 
 _READERS: dict[str, type[CliFile | StlFile]] = {".cli": CliFile, ".stl": StlFile}
 _MASK_PARTS = [str(number) for number in range(1, 255)]
@@ -72,7 +73,7 @@ class Geometry:
         paths = self._masks.get(layer, [])
         if len(paths) != 1:
             raise FlawboxError(f"{self._path}: holds {len(paths) or 'no'} masks for layer {layer}")
-        numbers = read_labels(paths[0])
+        numbers = read_numbers(paths[0])
         if numbers.max() == 255:  # black and white, perhaps with smoothed edges
             numbers = numbers >> 7
         height, width = numbers.shape

@@ -38,14 +38,14 @@ def draw_sections(sections: Sequence[Section], registration: Registration) -> Pa
     for section in sections:
         number = names.index(section.part) + 1
         if len(section.outline):
-            _fill(numbers, registration.to_pixels(section.outline), section.directed, number)
+            fill_outline(numbers, registration.to_pixels(section.outline), section.directed, number)
         if len(section.lines):
             lines = registration.to_pixels(section.lines).clip(-_FAR_PIXELS, _FAR_PIXELS)
             cv2.polylines(numbers, list(lines.round().astype(np.int32)), False, (number,))
     return PartMap(numbers, names)
 
 
-def _fill(canvas: np.ndarray, segments: np.ndarray, directed: bool, number: int) -> None:
+def fill_outline(canvas: np.ndarray, segments: np.ndarray, directed: bool, number: int) -> None:
     """Sets the pixels whose centre is inside, by counting the outline's crossings along each row.
 
     OpenCV's fill needs ordered loops, which a sliced mesh lacks, and adds a rim of half a pixel.

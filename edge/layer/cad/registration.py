@@ -46,32 +46,6 @@ class Registration(Record):
         return points @ matrix[:, :2].T + matrix[:, 2]
 
 
-class Placement(Record):
-    """The part of a registration that known points give."""
-
-    mm_per_pixel: float
-    origin: tuple[float, float]
-    rotation_deg: float
-    mirrored: bool
-    residual_px: float = Field(exclude=True)
-
-
-def fit_placement(machine: np.ndarray, pixels: np.ndarray, mirrored: bool) -> Placement:
-    """The least-squares shift, turn and scale that take [n, 2] millimetres to [n, 2] pixels."""
-    source, target = machine @ [1, 1j if mirrored else -1j], pixels @ [1, 1j]
-    design = np.column_stack([source, np.ones_like(source)])
-    (turn, origin), _, rank, _ = np.linalg.lstsq(design, target, rcond=None)
-    if rank < 2 or abs(turn) < 1e-6:
-        raise FlawboxError("--point: give at least two points that differ")
-    return Placement(
-        mm_per_pixel=1 / abs(turn),
-        origin=(origin.real, origin.imag),
-        rotation_deg=-math.degrees(np.angle(turn)),
-        mirrored=mirrored,
-        residual_px=np.abs(source * turn + origin - target).max(),
-    )
-
-
 def load_registration(path: Path) -> Registration:
     try:
         return Registration.model_validate_json(path.read_text(encoding="utf-8-sig"))

@@ -4,35 +4,51 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from edge.errors import FlawboxError
 from edge.images import list_images
 from edge.layer.builds import LABELS, child, input_folders, match_layers
+from trainer.layer.datasets.class_lists import DatasetSettings
 from trainer.layer.datasets.label_images import LabelImages
-from trainer.layer.datasets.samples import LayerDataset, sample_of_files
+from trainer.layer.datasets.samples import (
+    LayerDataset,
+    LayerSample,
+    build_name,
+    map_labels,
+    read_frames,
+)
 
 
-def read_folders(builds: Sequence[Path], classes: list[str]) -> LayerDataset:
-    found, inputs = [], list[str]()
+def read_folders(
+    root: Path, builds: Sequence[Path], class_list: list[str], settings: DatasetSettings
+) -> LayerDataset:
+    found, inputs, unlabelled = [], list[str](), 0
     for build in builds:
-        if not (labels := child(build, LABELS)):
-            continue
-        files = {name: list_images(folder) for name, folder in input_folders(build).items()}
-        files = {name: paths for name, paths in files.items() if paths}
-        inputs += [name for name in files if name not in inputs]
-        layers = match_layers(files | {LABELS: list_images(labels)})
-        found += [(build.resolve().name, layer) for layer in layers if LABELS in layer.files]
-    if not found or not inputs:
-        raise FlawboxError(f"{builds[0]}: no layer has both images and labels")
-    label_images = LabelImages([layer.file(LABELS) for _, layer in found], classes)
+        folders = input_folders(build) | {LABELS: child(build, LABELS) or build / LABELS}
+        files = {name: list_images(folder) for name, folder in folders.items()}
+        inputs += [name for name in files if files[name] and name not in (*inputs, LABELS)]
+        layers = match_layers(files)
+        found += [(build_name(build, root), layer) for layer in layers if LABELS in layer.files]
+        unlabelled += sum(LABELS not in layer.files for layer in layers)
+    if not inputs:
+        raise FlawboxError(f"{builds[0]}: has labels, but no images")
+    label_images = LabelImages([layer.file(LABELS) for _, layer in found], len(class_list))
+    names = [settings.name(name) for name in class_list]
+    classes = settings.classes(names, root)
+
+    def labels(path: Path) -> np.ndarray:
+        return map_labels(label_images.read(path), names, classes, settings.rest_value(classes))
+
     samples = [
-        sample_of_files(
+        LayerSample(
             build,
             layer.name,
             layer.layer,
-            {name: layer.file(name) for name in inputs},
-            layer.file(LABELS),
-            partial(label_images.read, layer.file(LABELS)),
+            partial(read_frames, {name: layer.file(name) for name in inputs}),
+            partial(labels, layer.file(LABELS)),
         )
         for build, layer in found
     ]
-    return LayerDataset(classes, inputs, samples)
+    notes = [f"{unlabelled} layer(s) without a label image are left out"] if unlabelled else []
+    return LayerDataset(classes, inputs, samples, notes)

@@ -1,0 +1,127 @@
+import json
+import os
+
+import numpy as np
+import pytest
+
+from edge.batch.jobs import find_jobs, output_names
+from edge.bundle.archive import save_bundle
+from edge.images import read_image, write_image
+from tests.layer_files import write_build, write_registration
+from tests.toy_bundles import board_bundle, board_image, layer_bundle
+
+DEBRIS = [("debris", 10, 20, 30, 10)]
+EOS = "SI02_{:05}_000_040_After{}.jpg"
+
+
+@pytest.fixture
+def inspect(flawbox, tmp_path):
+    def run(bundle, *arguments):
+        save_bundle(bundle, tmp_path / "model.flawbox")
+        done = flawbox("inspect", "model.flawbox", *arguments, "--json", cwd=tmp_path)
+        return done.returncode, [json.loads(line) for line in done.stdout.splitlines()]
+
+    return run
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return [folder / name for name in names]
+
+
+def layers(paths, inputs=("fusion", "spread"), pattern=None):
+    jobs = find_jobs(paths, layer_bundle(inputs).manifest, pattern)
+    return [job.problem or (job.build, job.layer, len(job.images)) for job in jobs]
+
+
+def test_boards_give_a_line_each_and_the_worst_exit_code(inspect, tmp_path):
+    write_image(tmp_path / "in/good.png", board_image())
+    assert inspect(board_bundle(), "in")[0] == 0
+    write_image(tmp_path / "in/Träger 2.PNG", board_image(spots=[(40, 40, 20, 20)]))
+    assert inspect(board_bundle(), "in")[0] == 1
+    touch(tmp_path, "in/Thumbs.db", "in/._good.png", "in/broken.jpg", "empty/notes.txt")
+    code, results = inspect(board_bundle(), "in", "gone.png", "empty", "--out", "out")
+    assert code == 2
+    assert [(result["part_id"], result["verdict"]) for result in results] == [
+        ("broken", "error"),
+        ("good", "pass"),
+        ("Träger 2", "fail"),
+        ("gone", "error"),
+        ("empty", "error"),
+    ]
+    assert results[0]["reason"].startswith("in/broken.jpg: not a readable")
+    assert read_image(tmp_path / "out/Träger 2.mask.png").sum() == 400
+    assert read_image(tmp_path / "out/good.overlay.jpg").shape[:2] == (240, 320)
+
+
+def test_a_name_that_is_not_utf8_still_gives_json(inspect, tmp_path):
+    write_image(tmp_path / "in" / os.fsdecode(b"Tr\xe4ger.png"), board_image())
+    assert inspect(board_bundle(), "in")[1][0]["part_id"] == "Tr?ger"
+
+
+def test_small_defects_can_be_let_pass(inspect, tmp_path):
+    write_image(tmp_path / "a.png", board_image(spots=[(40, 40, 20, 20)]))
+    assert inspect(board_bundle(), "a.png", "--mm-per-pixel", 0.1, "--min-defect-mm", 3)[0] == 0
+
+
+def test_a_build_is_inspected_in_layer_order_with_its_cad(inspect, tmp_path):
+    build = write_build(tmp_path / "job", {10: DEBRIS, 9: [], 11: []})
+    (build / "spread/11.png").unlink()
+    write_registration(build / "registration.json")
+    for layer in (9, 10):
+        write_image(build / f"cad/{layer}.png", np.full((240, 320), 7, np.uint8))
+    touch(tmp_path, "out/11.mask.png")
+    code, results = inspect(layer_bundle(), "job", "--cad", "{build}/cad", "--out", "out")
+    assert code == 2
+    assert [(r["build"], r["layer"], r["verdict"]) for r in results] == [
+        ("job", 9, "pass"),
+        ("job", 10, "fail"),
+        ("job", 11, "error"),
+    ]
+    assert "has no spread image" in results[2]["reason"]
+    damage = results[1]["totals"]["part_damage"]
+    assert damage["parts"] == {"7": 300}
+    assert (read_image(tmp_path / "out/10.mask.png") == damage["mask_value"]).sum() == 300
+    assert not (tmp_path / "out/11.mask.png").exists()
+
+
+def test_no_two_inputs_share_an_output(tmp_path):
+    files = touch(tmp_path, "a/1.png", "a/1.jpg", "a/1-2.png", "b/1.png")
+    names = output_names(find_jobs(files, board_bundle().manifest))
+    assert list(map(str, names)) == ["a/1", "a/1-3", "a/1-2", "b/1"]
+
+
+def test_builds_are_found_below_a_folder_and_from_one_of_their_files(tmp_path):
+    files = touch(tmp_path, "t/b/Fusion/f2.png", "t/b/Spread/s2.tif", "t/b/labels/2.png")
+    assert layers([tmp_path]) == layers(files[:1]) == layers(files[:2]) == [("b", 2, 2)]
+    assert layers([tmp_path], ["fusion"]) == layers([files[0].parent], ["fusion"]) == [("b", 2, 1)]
+    assert "takes only fusion" in layers(files[1:2], ["fusion"])[0]
+
+
+def test_cameras_are_folders_of_a_build(tmp_path):
+    touch(tmp_path, "b/top/fusion/1.png", "b/side/fusion/1.png", "b/top/fusion/2.png")
+    first, second = layers([tmp_path], ["top/fusion", "side/fusion"])
+    assert first == ("b", 1, 2)
+    assert "has no side/fusion image" in second
+
+
+def test_loose_files_pair_by_their_names(tmp_path):
+    touch(tmp_path, *(EOS.format(n, word) for n in (10, 9) for word in ("Exposure", "Recoating")))
+    assert (
+        layers([tmp_path])
+        == layers([tmp_path], pattern="eos")
+        == [
+            ("SI02", 9, 2),
+            ("SI02", 10, 2),
+        ]
+    )
+    assert layers([tmp_path], ["fusion"]) == [("SI02", 9, 1), ("SI02", 10, 1)]
+    assert layers(touch(tmp_path / "x", "spread.png", "fusion.png")) == [("x", None, 2)]
+
+
+def test_pairs_are_never_guessed(tmp_path):
+    assert all("does not say" in job for job in layers(touch(tmp_path, "a.png", "b.png")))
+    touch(tmp_path, "b/fusion/1.png", "b/fusion/1.jpg", "b/spread/1.png")
+    assert "claims the same layer" in layers([tmp_path / "b"])[0]

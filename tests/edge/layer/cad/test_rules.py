@@ -1,0 +1,104 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge.errors import FlawboxError
+from edge.images import write_image
+from edge.inspection import Frame
+from edge.inspector import Inspector
+from edge.judging import Adjustments
+from edge.layer.cad.rules import CadRules
+from edge.layer.cad.settings import CadSettings
+from tests.layer_files import ascii_cli, square, write_registration
+from tests.toy_bundles import layer_bundle, layer_image
+
+GEAR, NUT = ("part", 20, 170, 40, 40), ("part", 200, 170, 40, 40)
+
+
+@pytest.fixture
+def cad(tmp_path):
+    layers = {0.1: [(1, 1, square(2, 3, 4)), (2, 1, square(20, 3, 4))]}
+    (tmp_path / "b.cli").write_bytes(ascii_cli(layers, labels=["gear", "nut"]))
+    registration = write_registration(tmp_path / "registration.json")
+    return CadSettings(geometry=tmp_path / "b.cli", registration=registration)
+
+
+def inspect(cad, *patches, layer=1, width=320, **changes):
+    inspector = Inspector(layer_bundle(), Adjustments(cad=cad.model_copy(update=changes)))
+    frame = Frame(layer_image(width, patches=[GEAR, NUT, *patches]), "frame")
+    return inspector.inspect({"fusion": frame, "spread": frame}, layer)
+
+
+def found(inspection):
+    return {(defect.kind, defect.area, defect.part) for defect in inspection.defects}
+
+
+def test_parts_where_they_should_be_pass(cad):
+    inspection = inspect(cad)
+    assert (inspection.verdict, inspection.defects, inspection.height_mm) == ("pass", [], 0.1)
+    assert {"misprint", "part_damage"} < set(inspection.totals)
+
+
+def test_debris_on_a_part_is_damage_to_it(cad):
+    inspection = inspect(cad, ("debris", 190, 180, 30, 10))
+    assert found(inspection) == {("part_damage", 200, "nut"), ("debris", 100, "nut")}
+    assert inspection.totals["part_damage"].parts == {"nut": 200}
+    assert inspection.totals["part_damage"].area_mm2 == 2
+    assert "part_damage" in inspection.reason
+
+
+def test_part_beside_its_geometry_is_misprint_and_further_out_debris(cad):
+    tongue = ("part", 60, 180, 20, 10)  # 3 columns within 350 µm, 11 within 1100 µm
+    assert found(inspect(cad, tongue)) == {("misprint", 80, "gear"), ("debris", 90, None)}
+    assert found(inspect(cad, tongue, rules=["misprint"])) == {("misprint", 170, "gear")}
+    assert found(inspect(cad, tongue, rules=["debris"], debris_um=1500)) == {("debris", 50, None)}
+
+
+def test_swelling_far_from_any_part_is_debris(cad):
+    inspection = inspect(cad, ("swelling", 62, 180, 5, 5), ("swelling", 100, 20, 6, 6))
+    assert found(inspection) == {("swelling", 25, None), ("debris", 36, None)}
+
+
+def test_a_streak_counts_for_each_part_that_it_crosses(cad):
+    inspection = inspect(cad, ("spatter", 40, 180, 220, 2), rules=[])
+    assert inspection.totals["spatter"].parts == {"gear": 2 * 21, "nut": 2 * 42}
+    assert found(inspection) == {("spatter", 440, "nut")}
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 99), st.integers(20, 900), st.integers(900, 6000))
+def test_distances_are_those_of_a_whole_frame_transform(tmp_path_factory, seed, near, far):
+    folder, random = tmp_path_factory.mktemp("cad"), np.random.default_rng(seed)
+    parts = cv2.dilate((random.random((240, 320)) < 2e-4).view(np.uint8), np.ones((9, 9)))
+    write_image(folder / "1.png", parts)
+    registration = write_registration(folder / "registration.json")
+    cad = CadSettings(
+        geometry=folder, registration=registration, misprint_um=near + 0.5, debris_um=far + 0.5
+    )
+    mask = np.ones((240, 320), np.uint8)
+    CadRules(cad, ["powder", "part"]).apply(mask, 1)
+    um = 100 * cv2.distanceTransform(1 - parts, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    assert np.array_equal(mask, np.select([um > far + 0.5, um > near + 0.5], [2, 3], 1))
+
+
+def test_without_registration_the_rules_refuse_to_run(cad):
+    cad.registration.unlink()
+    with pytest.raises(FlawboxError, match="flawbox register"):
+        inspect(cad)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"), [({"layer": None}, "layer's number"), ({"width": 400}, "320x240")]
+)
+def test_a_layer_that_cannot_be_placed_is_an_error(cad, changes, cause):
+    inspection = inspect(cad, **changes)
+    assert inspection.verdict == "error"
+    assert cause in inspection.reason
+
+
+@pytest.mark.parametrize("build", ["..", "../other", "/etc"])
+def test_a_build_name_stays_within_the_folder(tmp_path, build):
+    cad = CadSettings(geometry=tmp_path / "{build}", registration=tmp_path / "r.json")
+    assert cad.for_build(build).geometry.resolve().parent == tmp_path

@@ -1,0 +1,85 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge.errors import FlawboxError
+from edge.inspection import ClassTotal
+from edge.layer.alarms import DEFAULT_RULES, AlarmRule, Alarms, check_rules
+from edge.result import Result
+
+THREE = [AlarmRule(name="three", layers=3)]
+
+
+def layer(number, mark="x", kind="debris", build="b", **parts):
+    """Marks: x is 100 pixels and over the limit, o is 10 pixels, ! is an error."""
+    if mark == "!":
+        return Result(verdict="error", build=build, layer=number)
+    area = 100 if mark == "x" else 10
+    total = ClassTotal(count=1, area=area, area_mm2=area / 100, over_limit=mark == "x", parts=parts)
+    return Result(verdict="fail", build=build, layer=number, totals={kind: total})
+
+
+def states(rules, results):
+    """Whether an alarm is active after each result, with a restart before every one."""
+    state, seen = None, ""
+    for result in results:
+        alarms = Alarms(rules, state)
+        alarms.update(result)
+        state, seen = alarms.state(), seen + ("A" if alarms.active else ".")
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("rule", "marks", "expected"),
+    [
+        ({"layers": 3}, "xxoxxxxo", ".....AA."),
+        ({"layers": 3}, "xx!x!!o", "...AAA."),
+        ({"layers": 30}, "x" * 31, "." * 29 + "AA"),
+        ({"clear_after": 2}, "xoxoo", "AAAA."),
+        ({"area": 9}, "ox", "AA"),
+        ({"area_mm2": 0.5}, "ox", ".A"),
+        ({"classes": ["Super-Elevation"]}, "xx", ".."),
+    ],
+)
+def test_rules_hold_across_restarts_and_errors(rule, marks, expected):
+    results = [layer(number, mark) for number, mark in enumerate(marks, 1)]
+    assert states([AlarmRule(name="r", **rule)], results) == expected
+
+
+def test_persistence_is_counted_for_each_part():
+    alarms = Alarms([AlarmRule(name="r", part="*", area=5, layers=2)])
+    alarms.update(layer(1, gear=9, nut=9))
+    alarms.update(layer(2, gear=9, nut=5, bolt=9))
+    assert [(a.part, a.first_layer, a.layers) for a in alarms.active] == [("gear", 1, 2)]
+
+
+def test_a_layer_sent_twice_counts_once():
+    assert states(THREE, [layer(1), layer(2), layer(2)]) == "..."
+
+
+@given(st.permutations(list(enumerate("xoxxx", 1))))
+def test_the_order_of_results_does_not_matter(marks):
+    alarms = Alarms(THREE)
+    for number, mark in marks:
+        alarms.update(layer(number, mark))
+    assert [(alarm.first_layer, alarm.last_layer) for alarm in alarms.active] == [(3, 5)]
+
+
+def test_a_new_build_starts_afresh_and_a_late_layer_of_the_old_one_clears_nothing():
+    results = [layer(1), layer(1, "o", build="c"), layer(2, build="c"), layer(2, "o")]
+    assert states([AlarmRule(name="r")], results) == "A.AA"
+
+
+def test_a_new_build_under_the_old_name_starts_afresh():
+    assert states(THREE, [*map(layer, range(1, 41)), layer(1, "o")]).endswith("A.")
+
+
+def test_by_default_severe_classes_alarm_at_once_and_others_when_they_persist():
+    assert states(DEFAULT_RULES, [layer(1, kind="part_damage")]) == "A"
+    assert states(DEFAULT_RULES, map(layer, (1, 2, 3))) == "..A"
+
+
+@pytest.mark.parametrize("rule", [{"classes": ["debri"]}, {"area_mm2": 1}, {"part": "*"}])
+def test_a_rule_that_could_never_fire_is_refused(rule):
+    with pytest.raises(FlawboxError, match="alarm r: "):
+        check_rules([AlarmRule(name="r", **rule)], ["debris"], has_scale=False, has_cad=False)

@@ -1,0 +1,145 @@
+"""Makes a data set of what annotation tools drew."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
+
+import numpy as np
+from pydantic import ValidationError
+
+from edge.batch.jobs import PHASE_WORD, LayerFinder
+from edge.errors import FlawboxError, describe_invalid
+from edge.layer.builds import LABELS, PHASES, input_folders
+from edge.layer.classes import POWDER, UNLABELLED, by_severity
+from trainer.layer.datasets.class_lists import DatasetSettings, read_text
+from trainer.layer.datasets.coco import read_coco
+from trainer.layer.datasets.cvat import read_cvat
+from trainer.layer.datasets.labelme import read_labelme
+from trainer.layer.datasets.samples import LayerDataset, LayerSample, build_name, read_frames
+from trainer.layer.datasets.shapes import Drawing
+
+MAX_ANNOTATION_BYTES = 512 << 20
+
+
+def read_drawings(path: Path) -> list[Drawing]:
+    """Nothing for a JSON or XML file that is about something else."""
+    if path.stat().st_size > MAX_ANNOTATION_BYTES:
+        raise FlawboxError(f"{path}: larger than the limit of {MAX_ANNOTATION_BYTES >> 20} MB")
+    try:
+        if path.suffix.lower() == ".xml":
+            root = ElementTree.parse(path).getroot()
+            return read_cvat(root, path) if root.tag == "annotations" else []
+        fields = json.loads(read_text(path))
+        if isinstance(fields, dict) and fields.keys() & {"shapes", "imagePath"}:
+            return read_labelme(fields, path)
+        return read_coco(fields, path) if isinstance(fields, dict) and "images" in fields else []
+    except ValidationError as error:
+        raise FlawboxError(f"{path}: {describe_invalid(error)[:300]}") from error
+    except (ValueError, OverflowError, RecursionError, ElementTree.ParseError) as error:
+        raise FlawboxError(f"{path}: {error}") from error
+
+
+def drawn_dataset(
+    root: Path,
+    drawings: Sequence[Drawing],
+    images: Sequence[Path],
+    class_list: list[str] | None,
+    settings: DatasetSettings,
+) -> LayerDataset:
+    classes = _classes(root, drawings, class_list, settings)
+    by_stem = defaultdict(list)
+    for image in images:
+        by_stem[image.stem.casefold()].append(image)
+    used = [drawing for drawing in drawings if drawing.shapes or settings.rest == POWDER]
+    by_image = defaultdict(list)
+    for drawing in used:
+        image = _find_image(drawing, by_stem)
+        by_image[image.parent.resolve() / image.name].append(drawing)
+
+    by_folder = defaultdict(list)
+    for image in images:
+        by_folder[image.parent].append(image)
+    folders = {image.parent for image in by_image}
+    beside = {f.resolve(): found for f, found in by_folder.items() if f.resolve() in folders}
+    inputs = sorted({name for folder, found in beside.items() for name in _inputs(folder, found)})
+    finder = LayerFinder(inputs, None)
+    partners = [
+        image for found in beside.values() for image in found if PHASE_WORD.search(image.stem)
+    ]
+    for image in [*by_image, *partners]:
+        finder.add(image)
+    samples = []
+    for job in finder.jobs():
+        if drawn := [drawing for image in job.images.values() for drawing in by_image[image]]:
+            if job.problem:
+                raise FlawboxError(job.problem)
+            build = build_name(job.folder, root.resolve())
+            build += "" if job.build == job.folder.name else f"/{job.build}"
+            labels = partial(_paint, drawn, classes, settings)
+            frames = partial(read_frames, job.images)
+            samples.append(LayerSample(build, job.name, job.layer, frames, labels))
+    skipped = len(drawings) - len(used)
+    notes = [f"{skipped} image(s) without a shape are left out"] if skipped else []
+    return LayerDataset(classes, inputs, samples, notes)
+
+
+def _classes(
+    root: Path, drawings: Sequence[Drawing], class_list: list[str] | None, settings: DatasetSettings
+) -> list[str]:
+    drawn = {settings.name(label): d.source for d in drawings for label, _ in d.shapes}
+    found = by_severity(sorted(name for name in drawn if name is not None))
+    classes = settings.classes(map(settings.name, class_list) if class_list else found, root)
+    if unknown := [name for name in found if name not in classes]:
+        raise FlawboxError(f"{drawn[unknown[0]]}: classes.txt does not name {unknown[0]!r}")
+    return classes
+
+
+def _find_image(drawing: Drawing, by_stem: dict[str, list[Path]]) -> Path:
+    """Tools record paths from the machine that they ran on, so the best match must do."""
+    recorded = PurePosixPath(drawing.image.replace("\\", "/").casefold())
+    home = drawing.source.parent
+    home = home.parent if home.name.lower() in (LABELS, "annotations") else home
+
+    def likeness(image: Path) -> tuple[bool, int, bool]:
+        pairs = zip(recorded.parts[::-1], image.parts[::-1], strict=False)
+        same = [wanted == found.casefold() for wanted, found in pairs]
+        in_subset = drawing.subset in (folder.lower() for folder in image.parts)
+        return home in image.parents, [*same, False].index(False), in_subset
+
+    # A labelme file that was renamed along with its image still records the old name.
+    beside = [
+        i for i in by_stem[drawing.source.stem.casefold()] if i.parent == drawing.source.parent
+    ]
+    ranked = sorted(beside or by_stem[recorded.stem], key=likeness, reverse=True)
+    if not ranked:
+        raise FlawboxError(f"{drawing.source}: its image {drawing.image!r} is not in the data set")
+    tied = [image for image in ranked if likeness(image) == likeness(ranked[0])]
+    one_layer = len({i.parents[1] if i.parent.name.lower() in PHASES else i for i in tied}) == 1
+    if not one_layer:
+        raise FlawboxError(f"{drawing.source}: its image could be {tied[0]} or {tied[-1]}")
+    return ranked[0]
+
+
+def _inputs(folder: Path, images: Sequence[Path]) -> Iterable[str]:
+    """Those of the folder's build; outside a build, what the files' names say."""
+    if folder.name.lower() in PHASES:
+        cameras = input_folders(folder.parents[1])
+        return cameras if folder in cameras.values() else input_folders(folder.parent)
+    words = (PHASE_WORD.search(image.stem) for image in images)
+    return {str(word.lastgroup) for word in words if word} or PHASES[:1]
+
+
+def _paint(
+    drawings: Sequence[Drawing], classes: list[str], settings: DatasetSettings
+) -> np.ndarray:
+    if len({drawing.size for drawing in drawings}) > 1:
+        raise FlawboxError(f"{drawings[0].source}: its layer is annotated at two image sizes")
+    canvas = np.full(drawings[0].size[::-1], settings.rest_value(classes), np.uint8)
+    order = [*by_severity(classes), None]
+    shapes = [(settings.name(label), paint) for d in drawings for label, paint in d.shapes]
+    for name, paint in sorted(shapes, key=lambda shape: order.index(shape[0])):
+        paint(canvas, UNLABELLED if name is None else classes.index(name))
+    return canvas

@@ -1,0 +1,95 @@
+"""Shapes drawn in an annotation tool. Coordinates are in pixels from the image's corner."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge import MAX_PIXELS
+from edge.layer.cad.outlines import fill_outline
+
+Paint = Callable[[np.ndarray, int], None]  # sets the shape's pixels on a canvas to a value
+
+_LINE_WIDTH = 10  # as labelme draws them
+_FAR = 1e6
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """All shapes on one image."""
+
+    source: Path
+    image: str  # as the tool recorded it
+    size: tuple[int, int]  # width, height
+    shapes: list[tuple[str, Paint]]  # with their class names
+    subset: str = ""
+
+    def __post_init__(self) -> None:
+        if min(self.size) < 1 or self.size[0] * self.size[1] > MAX_PIXELS:
+            raise ValueError(f"{self.image} has the impossible size {self.size}")
+
+
+def polygon(coordinates: Sequence | np.ndarray) -> Paint:
+    corners = _points(coordinates, least=3) - 0.5
+    outline = np.stack([corners, np.roll(corners, -1, 0)], 1)
+    return lambda canvas, value: fill_outline(canvas, outline, False, value)
+
+
+def rectangle(coordinates: Sequence, degrees: float = 0) -> Paint:
+    points = _points(coordinates, least=2)
+    low, high = points.min(0), points.max(0)
+    corners = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
+    return _placed(corners, (low + high) / 2, (high - low) / 2, degrees)
+
+
+def ellipse(centre: Sequence[float], radii: Sequence[float], degrees: float = 0) -> Paint:
+    circle = np.exp(2j * np.pi * np.arange(180) / 180)
+    return _placed(circle, *_points([centre, radii], least=2), degrees)
+
+
+def stroke(coordinates: Sequence) -> Paint:
+    """A line, or with one point a dot."""
+    points = np.floor(_points(coordinates, least=1)).astype(np.int32)
+
+    def paint(canvas: np.ndarray, value: int) -> None:
+        cv2.polylines(canvas, [np.vstack([points, points[-1]])], False, (value,), _LINE_WIDTH)
+
+    return paint
+
+
+def patch(mask: Callable[[], np.ndarray], left: int = 0, top: int = 0) -> Paint:
+    """A boolean image that is unpacked only when painted."""
+
+    def paint(canvas: np.ndarray, value: int) -> None:
+        marked = mask()[max(-top, 0) :, max(-left, 0) :]
+        window = canvas[max(top, 0) :, max(left, 0) :][: marked.shape[0], : marked.shape[1]]
+        window[marked[: window.shape[0], : window.shape[1]]] = value
+
+    return paint
+
+
+def run_lengths(
+    counts: Sequence[int], shape: tuple[int, int], by_column: bool = False
+) -> Callable[[], np.ndarray]:
+    """Unpacks runs that alternate between unmarked and marked."""
+    fits = min(shape) > 0 and sum(counts) == shape[0] * shape[1] <= MAX_PIXELS
+    if not fits or min(counts) < 0:
+        raise ValueError("a mask's run lengths do not add up to its size")
+    marked = np.arange(len(counts)) % 2 == 1
+    return lambda: np.repeat(marked, counts).reshape(shape, order="F" if by_column else "C")
+
+
+def _placed(unit: np.ndarray, centre: np.ndarray, radii: np.ndarray, degrees: float) -> Paint:
+    if not np.isfinite(degrees):
+        raise ValueError("a shape has an impossible rotation")
+    turned = (unit.real * radii[0] + 1j * unit.imag * radii[1]) * np.exp(1j * np.radians(degrees))
+    return polygon(np.column_stack([turned.real, turned.imag]) + centre)
+
+
+def _points(coordinates: Sequence | np.ndarray, least: int) -> np.ndarray:
+    values = np.asarray(coordinates, float)
+    if values.size % 2 or values.size < 2 * least or not (np.abs(values) < _FAR).all():
+        raise ValueError(f"a shape needs at least {least} point(s), each a pair of numbers")
+    return values.reshape(-1, 2)
