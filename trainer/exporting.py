@@ -19,7 +19,6 @@ def export_bundle(
     """The bundle with each variant that passed, and the last ruling on each. Reads only train/."""
     with unpacked(dataset) as root:
         evidence = _GATHER[bundle.manifest.task](bundle, root)
-    say(
-        f"Calibrating on {len(evidence.calibration)} tiles, judging on {len(evidence.frames)} frames."
-    )
+    tiles, frames = len(evidence.calibration), len(evidence.frames)
+    say(f"Calibrating on {tiles} tiles, and judging on {frames} frames.")
     return export_variants(bundle, target, evidence, say)

@@ -1,0 +1,109 @@
+"""Adds to a bundle the variants that a target can use, as far as they pass the gate."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from edge.backends.cpu import CpuBackend
+from edge.bundle.archive import Bundle
+from edge.bundle.manifest import Variant
+from edge.models.proof import reference_tiles
+from edge.tiling import Feed
+from export.evidence import Evidence
+from export.gate import Gate, Ruling
+from export.variants.half import Half
+from export.variants.int8 import CpuInt8, TensorRtInt8, fused_convolutions
+from export.variants.network import Network
+from export.variants.tensorrt_lint import tensorrt_faults
+
+KEPT_IN_FLOAT = (1, 2, 3, 5, 8)  # convolutions, in the attempts after the first
+_PROBE_TILES = 8
+
+
+class Lowering(Protocol):
+    work: dict[str, int]  # multiplications, for each convolution that it can lower
+
+    def graph(self, convolutions: Collection[str]) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Recipe:
+    variant: Variant
+    lowering: Callable[[Network, Sequence[Feed]], Lowering]
+
+
+_CPU = [Recipe(Variant(name="int8", precision="int8"), CpuInt8)]
+RECIPES = {
+    "cpu": _CPU,
+    "pi4": _CPU,
+    "pi5": _CPU,
+    "jetson": [
+        Recipe(Variant(name="tensorrt-fp16", runtime="tensorrt", precision="fp16"), Half),
+        Recipe(Variant(name="tensorrt-int8", runtime="tensorrt", precision="int8"), TensorRtInt8),
+    ],
+}
+
+
+def export_variants(
+    bundle: Bundle, target: str, evidence: Evidence, say: Callable[[str], None] = print
+) -> tuple[Bundle, list[Ruling]]:
+    """Variants for other targets stay. A refused one is left out, even if it was there before."""
+    gate = Gate(bundle, evidence.frames)
+    network = Network.simplified(bundle.files[gate.baseline.file])
+    tiles = [*evidence.calibration, *(tile.feed for tile in reference_tiles(bundle))]
+    variants = {variant.name: variant for variant in bundle.manifest.variants}
+    variants[gate.baseline.name] = gate.baseline
+    files, rulings = dict(bundle.files), []
+    for recipe in RECIPES[target]:
+        variants.pop(recipe.variant.name, None)
+        files.pop(recipe.variant.file, None)
+        lowering = recipe.lowering(network, tiles)
+        for chosen in _choices(lowering, tiles):
+            graph = lowering.graph(chosen)
+            ruling = _rule(gate, recipe.variant, graph, chosen, lowering)
+            outcome = "; ".join(ruling.faults) or "passes"
+            say(f"{recipe.variant.name}, {len(chosen)} of {len(lowering.work)} layers: {outcome}")
+            if not ruling.faults:
+                variants[ruling.variant.name], files[ruling.variant.file] = ruling.variant, graph
+                break
+        rulings.append(ruling)
+    manifest = bundle.manifest.model_copy(update={"variants": list(variants.values())})
+    return replace(bundle, manifest=manifest, files=files), rulings
+
+
+def _rule(
+    gate: Gate, variant: Variant, graph: bytes, chosen: Collection[str], lowering: Lowering
+) -> Ruling:
+    if not chosen:
+        faults = [f"it has no layer that can run in {variant.precision}"]
+    elif variant.runtime == "tensorrt":
+        faults = tensorrt_faults(graph)
+    else:
+        unfused = len(chosen) - fused_convolutions(graph)
+        faults = [f"onnxruntime would run {unfused} of them in float"] if unfused else []
+    if faults:
+        return Ruling(variant, faults)
+    share = sum(lowering.work[name] for name in chosen) / sum(lowering.work.values())
+    return gate.rule(variant.model_copy(update={"metrics": {"lowered_work": share}}), graph)
+
+
+def _choices(lowering: Lowering, tiles: Sequence[Feed]) -> Iterator[list[str]]:
+    """Every convolution; then ever fewer, sparing first those that do most harm for their work."""
+    yield list(lowering.work)
+    probes = tiles[:: max(len(tiles) // _PROBE_TILES, 1)]
+
+    def outputs(convolutions: list[str]) -> np.ndarray:
+        with closing(CpuBackend(lowering.graph(convolutions), "a probe")) as backend:
+            return np.concatenate([output.ravel() for output in backend.run(probes)])
+
+    exact, usual_work = outputs([]), np.mean([*lowering.work.values(), 0])
+    # Leaving the integers costs two conversions, however small the layer between them.
+    harm = {
+        name: np.square(outputs([name]) - exact).mean() / (work + usual_work)
+        for name, work in lowering.work.items()
+    }
+    ranked = sorted(harm, key=harm.__getitem__, reverse=True)
+    yield from (ranked[kept:] for kept in KEPT_IN_FLOAT if kept < len(ranked))

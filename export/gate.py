@@ -1,0 +1,109 @@
+"""Lets a variant into a bundle only if, in the real inspector, it answers as float32 does."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.backends.cpu import CpuBackend
+from edge.bundle.archive import Bundle
+from edge.bundle.manifest import MOST_TOLERANCE, Threshold, Variant
+from edge.inspection import Inspection
+from edge.inspector import Inspector
+from edge.models.proof import reference_tiles, worst_error
+from export.evidence import KnownFrame
+from export.metrics import Confusion, PixelCurves
+
+MOST_ACCURACY_LOST = 0.01
+MOST_VERDICTS_CHANGED = 0.01
+# Another processor rounds differently, so the box allows this many times the error seen here.
+TOLERANCE_MARGIN = 2
+LEAST_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Ruling:
+    variant: Variant  # with its figures, threshold and tolerance
+    faults: list[str]  # empty if it passed
+
+
+@dataclass(frozen=True)
+class _Answers:
+    accuracy: dict[str, float]
+    verdicts: list[str]
+
+
+class Gate:
+    def __init__(self, bundle: Bundle, frames: Sequence[KnownFrame]) -> None:
+        self._bundle, self._frames = bundle, frames
+        self._tiles = reference_tiles(bundle)
+        trained = bundle.manifest.variants[0]
+        with closing(CpuBackend(bundle.files[trained.file], bundle.origin)) as backend:
+            self._good_peaks = self._peaks(backend) if trained.threshold else np.empty(0)
+            self._float32 = self._answers(trained, backend)
+        figures = self._float32.accuracy | {"frames": len(frames)}
+        self.baseline = trained.model_copy(update={"metrics": figures})
+
+    def rule(self, variant: Variant, graph: bytes) -> Ruling:
+        """TensorRT graphs too run on onnxruntime here; the box proves them again on the GPU."""
+        with closing(CpuBackend(graph, variant.name)) as backend:
+            error = worst_error(backend, self._tiles)
+            if TOLERANCE_MARGIN * error > MOST_TOLERANCE:
+                return Ruling(variant, [f"a reference pixel is off by {error:.0%} of the range"])
+            variant = variant.model_copy(update={"threshold": self._refitted(backend)})
+            answers = self._answers(variant, backend)
+        count = len(self._frames)
+        changed = int(np.not_equal(answers.verdicts, self._float32.verdicts).sum())
+        faults = [
+            f"{name} falls from {before:.4f} to {answers.accuracy[name]:.4f}"
+            for name, before in self._float32.accuracy.items()
+            if before - answers.accuracy[name] > MOST_ACCURACY_LOST
+        ]
+        if changed > MOST_VERDICTS_CHANGED * count:
+            faults.append(f"{changed} of {count} verdicts change")
+        figures = {"frames": count, "changed_verdicts": changed, "worst_error": error}
+        update = {
+            "tolerance": max(TOLERANCE_MARGIN * error, LEAST_TOLERANCE),
+            "metrics": variant.metrics | answers.accuracy | figures,
+        }
+        return Ruling(variant.model_copy(update=update), faults)
+
+    def _refitted(self, backend: CpuBackend) -> Threshold | None:
+        """Moves the trained threshold as far as the good frames' scores moved.
+
+        Each frame is compared with itself, which is far steadier than fitting a second tail.
+        """
+        if not (trained := self.baseline.threshold):
+            return None
+        before, after = self._good_peaks, self._peaks(backend)
+        shift = float(np.mean(after - before))
+        # No good frame that float32 passes may fail.
+        level = after[before <= trained.level].max(initial=trained.level + shift)
+        update = {"level": float(level), "typical_score": trained.typical_score + shift}
+        return trained.model_copy(update=update)
+
+    def _peaks(self, backend: CpuBackend) -> np.ndarray:
+        good = [frame for frame in self._frames if not frame.truth.any()]
+        inspections = self._inspect(good, self._bundle.manifest.variants[0], backend)
+        return np.array([np.max(found.scores) for found in inspections], float)
+
+    def _answers(self, variant: Variant, backend: CpuBackend) -> _Answers:
+        manifest = self._bundle.manifest
+        curves, confusion, verdicts = PixelCurves(), Confusion(manifest.classes), []
+        inspections = self._inspect(self._frames, variant, backend)
+        for frame, found in zip(self._frames, inspections, strict=True):
+            verdicts.append(found.verdict)
+            if found.scores is not None:
+                curves.add(found.scores, frame.truth)
+            elif found.cells is not None:
+                confusion.add(frame.truth, found.cells)
+        if manifest.task == "board":
+            return _Answers({"aupro": curves.aupro()}, verdicts)
+        return _Answers({f"iou/{n}": f["iou"] for n, f in confusion.per_class().items()}, verdicts)
+
+    def _inspect(
+        self, frames: Sequence[KnownFrame], variant: Variant, backend: CpuBackend
+    ) -> Iterator[Inspection]:
+        inspector = Inspector(self._bundle, variant=variant, backend=backend)
+        return (inspector.inspect_stack(frame.stack) for frame in frames)

@@ -1,0 +1,1 @@
+"""Rewrites the float32 graph for each runtime and precision."""

@@ -1,0 +1,78 @@
+"""Runs the calibration tiles through the float32 network, and records what quantizing needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnxruntime
+from numpy.lib.stride_tricks import sliding_window_view
+from onnx import NodeProto
+
+from edge.backends.cpu import session_options
+from edge.tiling import Feed
+from export.variants.network import Network, attribute
+
+PATCHES = 6000  # per convolution, over all tiles
+LONGEST_PATCH = 1300  # values; rounding with covariance costs the cube of this
+
+
+@dataclass(frozen=True)
+class Patches:
+    """What a convolution's kernels are multiplied with."""
+
+    mean: np.ndarray
+    covariance: np.ndarray | None
+    positions: int  # per tile
+
+
+@dataclass(frozen=True)
+class Observations:
+    extremes: dict[str, np.ndarray]  # by tensor: [tiles, 2], each tile's lowest and highest value
+    channels: dict[str, int]  # by tensor
+    patches: dict[str, Patches]  # by convolution
+
+
+def observe(network: Network, tiles: Sequence[Feed]) -> Observations:
+    convolutions = network.convolutions()
+    results = network.region({node.name for node in convolutions}).values()
+    watched = sorted({*results, *(node.input[0] for node in convolutions)})
+    session = onnxruntime.InferenceSession(
+        network.to_bytes(watched), session_options(), ["CPUExecutionProvider"]
+    )
+    rng = np.random.default_rng(0)
+    extremes: dict[str, list[tuple[float, float]]] = {name: [] for name in watched}
+    samples: dict[str, list[np.ndarray]] = {node.name: [] for node in convolutions}
+    positions = {}
+    for feed in tiles:
+        tensors = dict(zip(watched, session.run(None, feed), strict=True))
+        for name, values in tensors.items():
+            extremes[name].append((values.min(), values.max()))
+        for node in convolutions:
+            windows = _windows(node, network, tensors[node.input[0]][0])
+            positions[node.name] = count = windows.shape[0] * windows.shape[1]
+            wanted = PATCHES if windows[0, 0].size <= LONGEST_PATCH else PATCHES // 8
+            picks = rng.permutation(count)[: wanted // len(tiles) + 1]
+            samples[node.name].append(windows[np.divmod(picks, windows.shape[1])])
+    return Observations(
+        {name: np.array(pairs) for name, pairs in extremes.items()},
+        {name: values.shape[1] for name, values in tensors.items()},
+        {name: _summary(np.concatenate(rows), positions[name]) for name, rows in samples.items()},
+    )
+
+
+def _windows(node: NodeProto, network: Network, planes: np.ndarray) -> np.ndarray:
+    """[rows, columns, C, kernel height, kernel width]"""
+    top, left, bottom, right = attribute(node, "pads", [0] * 4)
+    down, across = attribute(node, "strides", [1, 1])
+    padded = np.pad(planes, [(0, 0), (top, bottom), (left, right)])
+    windows = sliding_window_view(padded, network.constants[node.input[1]].shape[2:], (1, 2))
+    return windows[:, ::down, ::across].transpose(1, 2, 0, 3, 4)
+
+
+def _summary(patches: np.ndarray, positions: int) -> Patches:
+    rows = patches.reshape(len(patches), -1)
+    mean = rows.mean(0, dtype=np.float64)
+    if rows.shape[1] > LONGEST_PATCH:
+        return Patches(mean, None, positions)
+    centred = rows - mean
+    return Patches(mean, centred.T @ centred / len(rows), positions)
