@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edge.arguments import ConfigOption
 from edge.errors import FlawboxError
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ def _text(metavar: str, explanation: str) -> typer.models.OptionInfo:
     return typer.Option(metavar=metavar, help=explanation)
 
 
-Config = Annotated[Path, typer.Option(help="The box's settings.")]
 KitFolder = Annotated[Path, typer.Option(help="The folder from `flawbox provision kit`.")]
 Bundle = Annotated[str | None, _text("FILE", "The model. Default: the one in the settings.")]
 Id = Annotated[str | None, _text("ID", "The box's id; with --fleet, which box to write.")]
@@ -69,7 +69,7 @@ def download_kit(
 def pi(
     context: typer.Context,
     boot: Annotated[Path, typer.Argument(help="The flashed card's boot partition, bootfs.")],
-    config: Config = Path("box.toml"),
+    config: ConfigOption = Path("box.toml"),
     kit: KitFolder = Path("kit"),
     bundle: Bundle = None,
     id: Id = None,
@@ -98,7 +98,7 @@ def pi(
 def jetson(
     context: typer.Context,
     out: Annotated[Path, typer.Argument(help="A USB stick, or a folder to copy to the Jetson.")],
-    config: Config = Path("box.toml"),
+    config: ConfigOption = Path("box.toml"),
     kit: KitFolder = Path("kit"),
     bundle: Bundle = None,
     id: Id = None,

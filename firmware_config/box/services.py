@@ -1,6 +1,5 @@
 """The accounts, units and broker that the daemon runs among."""
 
-import shutil
 from pathlib import Path
 
 from edge.daemon.config import Config
@@ -37,11 +36,11 @@ def create_accounts(system: System) -> None:
 def create_folders(system: System, config: Config) -> None:
     owner = [f"--owner={USER}", f"--group={USER}"]
     for folder in {Path(STATE_FOLDER), config.box.state_dir}:
-        system.run("install", "-d", "--mode=750", *owner, folder)
+        system.run("install", "-d", "--mode=750", *owner, system.path(folder))
     for source in config.cameras.values():
-        if isinstance(source, FolderSettings) and not source.path.exists():
+        if isinstance(source, FolderSettings) and not (path := system.path(source.path)).exists():
             writer = ADMIN if system.succeeds("id", ADMIN) else "root"
-            system.run("install", "-d", "--mode=2750", f"--owner={writer}", owner[1], source.path)
+            system.run("install", "-d", "--mode=2750", f"--owner={writer}", f"--group={USER}", path)
 
 
 def install_units(system: System, config: Config) -> None:
@@ -55,8 +54,7 @@ def install_units(system: System, config: Config) -> None:
         "watchdog.conf": "/etc/systemd/system.conf.d/10-flawbox.conf",
     }.items():
         system.write(target, (UNITS / name).read_bytes())
-    host = "127.0.0.1" if config.screen.host in ("", "0.0.0.0", "::") else config.screen.host
-    screen = f"SCREEN_HOST={host}\nSCREEN_PORT={config.screen.port}\n"
+    screen = f"SCREEN_HOST={config.screen.local_host}\nSCREEN_PORT={config.screen.port}\n"
     system.write(CONFIG_FOLDER / "kiosk.env", screen)
     system.run("systemctl", "daemon-reload")
 
@@ -99,7 +97,7 @@ def enable_services(system: System, machine: Machine) -> None:
         # Raspberry Pi OS's first-user wizard would offer root to whoever stands at the screen.
         system.succeeds("systemctl", "disable", "--now", "userconfig.service")
         system.path("/etc/ssh/sshd_config.d/rename_user.conf").unlink(missing_ok=True)
-    if machine.kiosk and shutil.which("cage"):
+    if machine.kiosk and system.path("/usr/bin/cage").exists():
         system.run("systemctl", "disable", "getty@tty1.service")
         system.run("systemctl", "enable", f"{_KIOSK}.service")
         system.run("systemctl", "--no-block", "restart", f"{_KIOSK}.service")

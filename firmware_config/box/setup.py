@@ -59,7 +59,7 @@ def finish_setup(system: System, release: Path) -> None:
         _join(system, machine, new_box)
     if new_box and (new_box / PIN).is_file():
         config = load_config(system.path(CONFIG_FOLDER / CONFIG))
-        set_pin(config.box.state_dir, (new_box / PIN).read_text(encoding="utf-8"))
+        set_pin(system.path(config.box.state_dir), (new_box / PIN).read_text(encoding="utf-8"))
     system.remove_folder(PENDING)
     _remove_other_releases(system)
     print(f"Flawbox {kit.manifest.flawbox} is running. Check it with: sudo flawbox doctor")

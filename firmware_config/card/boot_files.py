@@ -62,8 +62,10 @@ def _config_txt(boot: Path, order: Order, gpio: GpioSettings) -> str:
             "# Some pins start pulled up, which a PLC would read as a pass.",
             f"gpio={pins}=op,dl,pd",
         ]
-    ours = re.compile(f"\n*{re.escape(_BEGIN)}.*?{_END}", re.DOTALL)
-    theirs = ours.sub("", _read(boot / "config.txt")).rstrip()
+    before, _, rest = _read(boot / "config.txt").partition(_BEGIN)
+    theirs = before.rstrip()
+    if after := rest.partition(_END)[2].strip():  # it came under the block's [all]
+        theirs += f"\n\n[all]\n{after}"
     return "\n".join([theirs, "", _BEGIN, *lines, _END, ""])
 
 

@@ -13,8 +13,10 @@ from pydantic import BaseModel, ValidationError
 from edge.bundle.archive import bundle_path, load_bundle
 from edge.daemon.config import Config, load_config
 from edge.daemon.config.secrets import read_secret
+from edge.daemon.running import check_fits
 from edge.errors import FlawboxError, describe_invalid
 from edge.files import replacing
+from edge.screen.pin import check_pin
 from edge.screen.settings import is_loopback
 from firmware_config.card.order import Order
 from firmware_config.machine import (
@@ -29,7 +31,7 @@ from firmware_config.machine import (
 )
 
 _BROKER_USERS = ("box", "scada", "viewer")  # as in files/mosquitto.acl
-_WATCHED_FOLDERS = PurePosixPath("/srv/flawbox")
+_SHARED_FOLDER = PurePosixPath("/srv/flawbox")
 # The service cannot see homes or /tmp, so such a folder was meant for a trial on the laptop.
 _BOX_FOLDER = re.compile(r"/(?!(home|root|Users|tmp|private|var/tmp|var/folders)(/|$))")
 _PUBLIC_KEY = re.compile(r"(ssh|ecdsa|sk)-[\w@.-]+ AAAA[A-Za-z0-9+/]+=*( .*)?")
@@ -64,8 +66,11 @@ def plan_box(order: Order, kiosk: bool) -> BoxFolder:
         | {"kiosk": kiosk, "ssh_keys": _public_keys(order.ssh_key) if order.ssh_key else []}
     )
     box = BoxFolder(str(_get(document, ("box", "id"))), config, machine)
-    if kiosk and not config.screen.port:
-        raise FlawboxError(f"{order.config}: screen.port must be fixed, for the touchscreen")
+    if kiosk and not (config.screen.port and is_loopback(config.screen.local_host)):
+        raise FlawboxError(
+            f"{order.config}: the touchscreen needs a fixed screen.port, and 127.0.0.1 or 0.0.0.0 "
+            "as screen.host; without a touchscreen, use --display none"
+        )
     _carry_paths(box, document, order)
     _carry_bundle(box, document, order.bundle or config.model.bundle)
     if order.broker:
@@ -76,8 +81,10 @@ def plan_box(order: Order, kiosk: bool) -> BoxFolder:
         _carry(box, document, ("mqtt", "password_file"), order.mqtt_password_file)
     if order.pin_file:
         pin = (read_secret(order.pin_file) or "").strip()
-        if not re.fullmatch("[0-9]{4,12}", pin):
-            raise FlawboxError(f"{order.pin_file}: a PIN has 4 to 12 digits")
+        try:
+            check_pin(pin)
+        except FlawboxError as error:
+            raise FlawboxError(f"{order.pin_file}: {error}") from error
         box.files[PIN] = pin.encode()
     try:
         Config.model_validate(document.unwrap())
@@ -89,27 +96,34 @@ def plan_box(order: Order, kiosk: bool) -> BoxFolder:
 
 
 def _carry_paths(box: BoxFolder, document: Any, order: Order) -> None:
+    """Files travel with the card. Folders, drivers and each build's CAD files are on the box."""
     for keys, path in _paths(box.config):
-        written = str(_get(document, keys) or "")
-        if keys[-1] in ("state_dir", "path") and not _BOX_FOLDER.match(written):
-            is_state = keys[-1] == "state_dir"
-            folder = (
-                STATE_FOLDER if is_state else _WATCHED_FOLDERS / "/".join(keys[1:-1]) / path.name
-            )
-            _set(document, keys, str(folder))
-            box.remarks.append(f"{'.'.join(keys)} becomes {folder}")
-        elif keys == ("mqtt", "password_file") and (order.mqtt_password_file or order.broker):
+        key, written = keys[-1], str(_get(document, keys) or "")
+        if keys == ("mqtt", "password_file") and (order.mqtt_password_file or order.broker):
             continue
-        elif keys[-1] not in ("state_dir", "path", "producer"):  # those are on the box itself
+        on_the_box = key in ("state_dir", "path", "producer") or (
+            "cad" in keys and not path.is_file()
+        )
+        if not on_the_box:
             _carry(box, document, keys, path)
+        elif not _BOX_FOLDER.match(written):
+            inner = re.split(r"[\\/]+", written) if _is_relative(written) else [path.name]
+            moved = _SHARED_FOLDER.joinpath(*(part for part in inner if part != ".."))
+            moved = STATE_FOLDER if key == "state_dir" else moved
+            _set(document, keys, str(moved))
+            if written:
+                box.remarks.append(f"{'.'.join(keys)} becomes {moved}")
+
+
+def _is_relative(path: str) -> bool:
+    return not re.match(r"[/\\~]|[A-Za-z]:", path)
 
 
 def _carry_bundle(box: BoxFolder, document: Any, reference: str | None) -> None:
     if reference is None:
         box.remarks.append("with no model, it will collect images and pass no part")
         return
-    if load_bundle(reference).manifest.demo and any(s.live for s in box.config.cameras.values()):
-        raise FlawboxError(f"{reference}: a demo model is refused on a real camera; leave it out")
+    check_fits(load_bundle(reference), box.config)
     if bundle_path(reference) == Path(reference):
         _carry(box, document, ("model", "bundle"), Path(reference))
     else:
@@ -140,7 +154,7 @@ def _use_own_broker(box: BoxFolder, document: Any, order: Order) -> None:
 def _carry(box: BoxFolder, document: Any, keys: tuple[str, ...], content: Path | bytes) -> None:
     if isinstance(content, Path) and not content.is_file():
         raise FlawboxError(f"{content}: no such file, but {'.'.join(keys)} names it")
-    name = ".".join(keys) + (".flawbox" if keys[-1] == "bundle" else "")
+    name = ".".join(keys) + (content.suffix.lower() if isinstance(content, Path) else "")
     box.files[name] = content
     _set(document, keys, str(CONFIG_FOLDER / name))
 

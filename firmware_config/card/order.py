@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import available_timezones
 
-from pydantic import BeforeValidator, ValidationError
+from pydantic import BeforeValidator, ValidationError, field_validator
 
 from edge.errors import FlawboxError, describe_invalid
 from firmware_config.machine import Machine, matching
@@ -34,6 +35,14 @@ class Order(Machine):
     display: Annotated[
         str, _LOWER_CASE, matching("|".join(_DISPLAYS), f"is not one of {', '.join(_DISPLAYS)}")
     ] = "auto"
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_known(cls, zone: str | None) -> str | None:
+        known = {name.lower(): name for name in available_timezones()}  # none on Windows
+        if zone and known and zone.lower() not in known:
+            raise ValueError(f"{zone!r} is not a time zone such as Europe/Berlin")
+        return zone and known.get(zone.lower(), zone)
 
 
 # The rest are worked out.
