@@ -6,7 +6,7 @@ TEST_PACKAGES := mosquitto mosquitto-clients chromium npm
 TEST_PROGRAMS := mosquitto mosquitto_sub chromium npm
 export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 
-.PHONY: demo test test-programs
+.PHONY: demo test test-box test-programs
 
 demo: .venv/.box
 	$(BIN)/flawbox demo
@@ -17,6 +17,12 @@ test: .venv/.dev test-programs
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# Boots the units under systemd, installs the kit on emulated arm64, and installs Flawbox on
+# Python 3.10 and 3.13. Needs root, Debian, Linux 6.7 or later, and the internet.
+test-box: .venv/.dev test-programs
+	$(SUDO) apt-get install -y -qq debootstrap qemu-user-static systemd-container openssh-client
+	$(SUDO) $(BIN)/pytest -m slow -rP tests/firmware_config
 
 test-programs:
 	@for program in $(TEST_PROGRAMS); do command -v $$program >/dev/null || { \
