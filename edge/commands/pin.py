@@ -1,15 +1,12 @@
-"""`flawbox pin`"""
-
 import sys
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
+from edge.arguments import ConfigOption
 
-def command(
-    config: Annotated[Path, typer.Option(help="The box's configuration.")] = Path("box.toml"),
-) -> None:
+
+def command(config: ConfigOption = Path("box.toml")) -> None:
     """Set the installer's PIN for the touchscreen, as typed or from standard input."""
     from edge.daemon.config import load_config
     from edge.screen.pin import set_pin

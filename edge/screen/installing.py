@@ -10,6 +10,7 @@ from starlette.responses import Response
 from edge.bundle.manifest import Manifest, Polygon
 from edge.daemon.box import Box
 from edge.errors import FlawboxError
+from edge.ignore_regions import ignored_cells
 from edge.images import encode_image
 from edge.judging import Adjustments
 from edge.overlay import shrink
@@ -102,6 +103,7 @@ class Installing:
                 raise Refusal("product_changed")
             old = self._box.adjustments
             new = Adjustments(**dict(old) | {action: sensitivity if ignore is None else ignore})
+            ignored_cells(new.ignore, (256, 256))  # refuses regions that leave nothing to judge
             self._box.adjust(new)
             before, after = (one.model_dump(mode="json")[action] for one in (old, new))
             self._journal.record(

@@ -30,9 +30,13 @@ class StoredPin(Record):
     """Wrong tries in a row, kept so that pulling the plug does not buy new ones."""
 
 
-def set_pin(state_dir: Path, pin: str) -> None:
+def check_pin(pin: str) -> None:
     if not re.fullmatch("[0-9]{4,12}", pin):
         raise FlawboxError("a PIN has 4 to 12 digits")
+
+
+def set_pin(state_dir: Path, pin: str) -> None:
+    check_pin(pin)
     salt, path = secrets.token_hex(16), state_dir / PIN_FILE
     _save(path, StoredPin(salt=salt, digest=_digest(pin, salt)))
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # under sudo: the box has its own user

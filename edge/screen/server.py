@@ -27,8 +27,6 @@ from edge.screen.teaching import Teaching
 
 PAGE = Path(__file__).with_name("page")
 
-_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
-
 
 class ScreenServer:
     def __init__(self, box: Box, settings: ScreenSettings) -> None:
@@ -65,7 +63,7 @@ class ScreenServer:
             cause = str(error.strerror).partition(" (while")[0]
             raise FlawboxError(f"[screen]: cannot listen on {host}:{port}: {cause}") from error
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
-        host = _ANY_ADDRESS.get(host, host)
+        host = self._settings.local_host
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         self._thread = Thread(
             target=self._server.run, args=[[listener]], name="screen", daemon=True

@@ -24,6 +24,11 @@ class ScreenSettings(Record):
     inspect_on_scan: bool = False
     """Whether scanning a part id also triggers the inspection."""
 
+    @property
+    def local_host(self) -> str:
+        """The address at which the box reaches its own screen."""
+        return {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+
 
 def is_loopback(host: str) -> bool:
     try:

@@ -24,7 +24,7 @@ GOOD, FALSE_ALARM, MISSED = LABELS = ("good", "false_alarm", "missed")
 MAX_PER_LABEL = 200
 LEAST_FREE_BYTES = 500 << 20
 
-_STORING_S = 10  # frames reach the disk a moment after their result
+_STORING_S = 20  # frames reach the disk a moment after their result
 
 
 def is_collected(result: Result) -> bool:
@@ -118,6 +118,7 @@ class Teaching:
                 stem = result.id if len(frames) == 1 else f"{result.id}_{_slug(name)}"
                 kept.append(_link(frame, folder / f"{stem}{frame.suffix}"))
             self._files[result.id] = kept
+            self._box.keep(result.id)  # costs no space now, and History can still show it
             return None
         finally:
             self._arriving.discard(result.id)
@@ -130,8 +131,9 @@ class Teaching:
         self.changes += 1
 
     def _frames_once_stored(self, result: Result) -> dict[str, Path]:
-        while not (frames := self._box.history.images(result.id)):
-            if not 0 <= time.time() - result.captured_at.timestamp() < _STORING_S:
+        history = self._box.history
+        while not (frames := history.images(result.id)):
+            if not 0 <= time.time() - history.stored_at(result.seq or 0) < _STORING_S:
                 break
             time.sleep(0.05)
         return frames

@@ -5,9 +5,9 @@ import { $, el, fill, icon } from "./dom.js";
 import { hasText, t } from "./language.js";
 
 const TOAST_MS = 5000;
-const DIGITS = ["123", "456", "789", "0"];
-const LETTERS = ["1234567890", "QWERTYUIOP", "ASDFGHJKL-", "ZXCVBNM_./"];
-export const MAX_PART_ID = 128;
+const DIGITS = "1234567890";
+const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_./";
+export const MAX_PART_ID = 256;
 
 let toastTimer;
 
@@ -84,7 +84,7 @@ export function askText(title, { value = "", pin = false, check = (text) => text
       event.stopPropagation();
     };
     const key = (letter) => el("button", { onclick: () => show(value + letter) }, letter);
-    const keys = [...(pin ? DIGITS : LETTERS).join("")].map(key);
+    const keys = [...DIGITS, ...(pin ? "" : LETTERS)].map(key);
     const back = el("button.erase", { onclick: erase, ariaLabel: t("erase") }, icon("erase"));
     const done = el("button.primary", { onclick: submit }, "OK");
     keys.splice(pin ? -1 : keys.length, 0, back);

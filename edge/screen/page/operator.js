@@ -59,7 +59,8 @@ function render() {
 
   const action = can_trigger ? (collecting ? "collect" : "inspect") : "automatic";
   refill($("#inspect"), action, () => [icon("inspect"), t(`action.${action}`)]);
-  $("#inspect").disabled = $("#part").disabled = !can_trigger;
+  $("#inspect").disabled = !can_trigger;
+  $("#part").disabled = !can_trigger;
   $("#part").classList.toggle("filled", partId !== "");
   refill($("#part"), partId, () => [icon("barcode"), stack(t("part.next"), partId || t("part.prompt"))]);
   refill($("#recent"), recent, () =>

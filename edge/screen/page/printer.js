@@ -38,7 +38,7 @@ function renderTrend(shown) {
   const hasHeights = inspected.length > 0 && inspected.every((one) => one.height_mm !== null);
   const heightOf = (one) => (hasHeights ? one.height_mm : one.layer);
   const axis = t(hasHeights ? "layer.by_height" : "layer.by_number");
-  fill($("#trend-title"), t("layer.trend", { unit, axis }));
+  fill($("#trend-title"), shown && t("layer.trend", { unit, axis }));
   const stamp = [build.name, build.seq, language(), $("#chart").clientWidth, $("#chart").clientHeight].join();
   const entry = (name, area) =>
     styled(el("span", {}, el("span", {}, className(name)), el("b", {}, area)), { "--colour": box.state.colours[name] });

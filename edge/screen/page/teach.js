@@ -2,7 +2,7 @@
 
 import { address, box, coalesced, get, post } from "./box.js";
 import { confirm } from "./dialogs.js";
-import { $, fill, segments, stack } from "./dom.js";
+import { $, fill, refill, segments, stack } from "./dom.js";
 import { number, t } from "./language.js";
 import { unlocked } from "./unlock.js";
 
@@ -12,6 +12,9 @@ const mark = segments($("#teach-set"), (value) => {
   render();
 });
 
+// A box with no model always collects.
+const canStop = () => box.state.collecting && box.state.product !== null;
+
 const render = coalesced(async () => {
   const { product, collecting, collecting_new } = box.state;
   if (collecting || !product) chosen = collecting_new ? "new" : "current";
@@ -20,7 +23,7 @@ const render = coalesced(async () => {
   fill(current, product).hidden = !product;
   current.disabled = collecting && chosen === "new";
   fresh.disabled = collecting && chosen === "current";
-  fill($("#collect"), t(collecting ? "teach.stop" : "teach.start")).disabled = !product;
+  refill($("#collect"), canStop(), () => t(canStop() ? "teach.stop" : "teach.start"));
 
   const { counts, limit } = await get(`teaching/${chosen}`);
   const figure = (label) => stack(t(`teach.${label}`), number(counts[label]));
@@ -32,8 +35,8 @@ const render = coalesced(async () => {
 });
 
 $("#collect").onclick = async () => {
-  const on = !box.state.collecting;
-  await post(`teaching/${chosen}/collect`, { on });
+  const on = !canStop();
+  if (box.state.product) await post(`teaching/${chosen}/collect`, { on });
   if (on) $("nav [data-view=operator]").click();
 };
 

@@ -51,7 +51,7 @@ export function showVerdict(root, result, earlier = false) {
   const largest = result.layer === null && result.defects.toSorted((a, b) => b.area - a.area)[0];
   const failedToInspect = toneOf(result) === "error";
   card(root, toneOf(result), [result.id, result.label, earlier], () => [
-    earlier && el("small.eyebrow", {}, t("verdict.earlier")),
+    earlier && el("small.eyebrow", {}, icon("history"), t("verdict.earlier")),
     el("p", {}, summary(result)),
     largest && el("span.more", {}, t("summary.largest", { n: result.defect_count, size: defectSize(largest) })),
     earlier && failedToInspect && summary(result) !== result.reason && el("span.more", {}, result.reason),

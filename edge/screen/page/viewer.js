@@ -11,6 +11,8 @@ const TAP_SLOP_PX = 14;
 
 /** Calls `move` while a finger drags, then `drop`; or `tap` if it hardly moved. */
 export function onGesture(element, { move, drop, tap }) {
+  // Or the browser takes a quick drag for a fling, and swallows the tap that follows it.
+  element.addEventListener("touchmove", (event) => event.preventDefault());
   element.onpointerdown = (start) => {
     if (!start.isPrimary || start.target.closest("button")) return;
     element.setPointerCapture(start.pointerId);

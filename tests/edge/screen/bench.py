@@ -1,0 +1,81 @@
+"""A real box and its screen, with a camera that shows whatever the test lays under it."""
+
+import json
+import threading
+import urllib.error
+import urllib.request
+from contextlib import ExitStack
+from unittest import mock
+
+from edge.daemon.messages import TriggerCommand
+from edge.screen.pin import set_pin
+from tests.edge.daemon.rig import PATIENCE_S, free_port, running_service, wait_for
+from tests.toy_bundles import board_image
+
+PIN = "4711"
+
+
+class Bench:
+    def __init__(self, folder, bundle=None, screen="", tables=""):
+        self.folder, self.state_dir = folder, folder / "state"
+        self.view = board_image()  # or an exception
+        self.shutter = threading.Event()  # clear it to hold the next frame back
+        self.shutter.set()
+        self._bundle = bundle
+        self._toml = (
+            '[source]\nkind = "simulator"\n[triggers]\ndeadline_s = 60\n'
+            f"[screen]\nport = {free_port()}\n{screen}\n{tables}"
+        )
+        set_pin(self.state_dir, PIN)
+
+    def capture(self, exposure):
+        self.shutter.wait(PATIENCE_S)
+        if isinstance(self.view, Exception):
+            raise self.view
+        return self.view.copy()
+
+    def close(self):
+        pass
+
+    def start(self):
+        with ExitStack() as parts:
+            parts.enter_context(mock.patch("edge.daemon.camera.open_source", lambda *_: self))
+            options = {"broker": "embedded", "box": f"broker_port = {free_port()}"}
+            running = running_service(self.folder, self._toml, bundle=self._bundle, **options)
+            service = parts.enter_context(running)
+            parts.callback(self.shutter.set)
+            self._parts = parts.pop_all()
+        self.box, self.url = service.box, service.screen_url
+        wait_for(lambda: self.box.status().code in (None, "no_model", "collecting"))
+        return self
+
+    def stop(self):
+        self._parts.close()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def inspect(self, image, **command):
+        """Triggers as the plant would, and waits until the frame is on disk."""
+        self.view = image
+        result_id = self.box.trigger(TriggerCommand(**command), "screen")
+        wait_for(lambda: self.box.history.images(result_id))
+        return self.box.history.get(result_id)
+
+    def request(self, path, body=None, headers=None):
+        """Status, headers and content. A body makes it a POST."""
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        headers = {"X-Flawbox": "page"} if headers is None else headers
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            response = opener.open(urllib.request.Request(self.url + path, content, headers))
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
+            return response.status, response.headers, response.read()
+
+    def api(self, path, body=None, token="page"):
+        status, _, content = self.request(f"api/{path}", body, {"X-Flawbox": token})
+        assert status == 200, content
+        return json.loads(content)
