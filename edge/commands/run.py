@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
+from edge.arguments import ConfigOption
+
 
 def command(
-    config: Annotated[
-        Path, typer.Option(envvar="FLAWBOX_CONFIG", help="The box's settings.")
-    ] = Path("box.toml"),
+    config: ConfigOption = Path("box.toml"),
     check: Annotated[bool, typer.Option("--check", help="Only check the settings.")] = False,
 ) -> None:
     """Run the box: inspect on every trigger, and publish the results."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from edge.bundle.manifest import Manifest, Task
+from edge.bundle.manifest import Manifest, Task, Variant
 from edge.daemon.config import Config
 from edge.daemon.config.identity import instance_name
 from edge.daemon.context import Context, Event
@@ -55,7 +55,7 @@ class Box:
         """Makes it able to answer triggers. `watch_folders` and regular `tick`s do the rest."""
         threads, on_stop = self.context.threads, self._started.callback
         self._held.enter_context(holding_state_dir(self.config.box.state_dir))
-        self._held.callback(self.context.outbox.close)
+        self._held.callback(self.context.outbox.database.close)
         self.ledger.mend()
         self._clock = ClockWatch(self._last_known_time())
         self._held.callback(self._keeper.close)
@@ -170,6 +170,11 @@ class Box:
     def manifest(self) -> Manifest | None:
         model = self._keeper.running
         return model.manifest if model else None
+
+    @property
+    def variant(self) -> Variant | None:
+        model = self._keeper.running
+        return model.model.inspector.variant if model else None
 
     @property
     def classes(self) -> list[str]:

@@ -1,19 +1,25 @@
 """A box on simulated parts, with its own broker, and a subscriber that prints what arrives."""
 
+import itertools
+import secrets
 import socket
 import tempfile
 from contextlib import closing, suppress
+from pathlib import Path
 
 from paho.mqtt.client import MQTTMessage
 from rich.console import Console
 from rich.text import Text
 
 from edge.daemon.config import Config
+from edge.daemon.messages import TriggerCommand
 from edge.daemon.mqtt.connection import connect
 from edge.daemon.service import Service
 from edge.result import Result
+from edge.screen.pin import set_pin
 
 _PREFIX = "flawbox/demo/"
+_HOLD_S = 30
 _STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold yellow"}
 
 
@@ -29,6 +35,7 @@ def run_demo(bundle: str, count: int | None, interval_s: float) -> None:
         }
         service = Service(Config.model_validate(settings))
         service.stop_on_signals()
+        set_pin(Path(state_dir), pin := f"{secrets.randbelow(10**6):06}")
 
         def show(message: MQTTMessage) -> None:
             result = Result.model_validate_json(message.payload)
@@ -43,12 +50,25 @@ def run_demo(bundle: str, count: int | None, interval_s: float) -> None:
         broker = service.config.broker
         with service, closing(connect(broker, "flawbox-demo-subscriber", show)) as subscriber:
             subscriber.subscribe(_PREFIX + "result")
-            console.print(f"Screen     {service.screen_url}")
+            console.print(f"Screen     {service.screen_url}  (PIN for Setup: {pin})")
             console.print(f"Subscribe  mosquitto_sub -p {broker.port} -t {_PREFIX}result")
             console.print(f"Trigger    mosquitto_pub -p {broker.port} -t {_PREFIX}cmd/trigger -n")
             console.print(f"\nSimulated parts, as received on {_PREFIX}result. Ctrl-C stops.")
-            service.start_timer(interval_s)
+            service.box.context.threads.start("the demo", lambda: _bring_parts(service, interval_s))
             service.serve()
+
+
+def _bring_parts(service: Service, interval_s: float) -> None:
+    """Holds back after a trigger from anyone else, so that they can look at their part."""
+    box, own = service.box, None
+    for number in itertools.count(1):
+        while (current := box.current) and current.id != own:
+            own = current.id
+            if service.stop.wait(_HOLD_S):
+                return
+        own = box.trigger(TriggerCommand(part_id=f"demo-{number:04}"), "timer")
+        if service.stop.wait(interval_s):
+            return
 
 
 def describe(result: Result) -> Text:

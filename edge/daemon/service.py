@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from contextlib import ExitStack
+from functools import partial
 
 from edge.daemon.box import TICK_S, Box
 from edge.daemon.config import Config
@@ -13,6 +14,7 @@ from edge.daemon.gpio import Pins
 from edge.daemon.health.systemd import notify
 from edge.daemon.messages import Phase, TriggerCommand
 from edge.daemon.mqtt.connection import tls_context
+from edge.daemon.mqtt.link import Link
 from edge.daemon.mqtt.publisher import Publisher
 from edge.inspection import Verdict
 from edge.screen.server import ScreenServer
@@ -42,15 +44,6 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT):
             # From a thread: the handler may have interrupted the holder of the event's lock.
             signal.signal(number, lambda *_: threading.Thread(target=self.stop.set).start())
-
-    def start_timer(self, interval_s: float) -> None:
-        def keep_time() -> None:
-            due = time.monotonic()
-            while not self.box.context.stopping.wait(due - time.monotonic()):
-                self.box.trigger(origin="timer")
-                due = max(due + interval_s, time.monotonic())
-
-        self.box.context.threads.start("the timer", keep_time)
 
     def serve(self) -> None:
         notify("READY=1")
@@ -84,9 +77,14 @@ class Service:
             from edge.daemon.mqtt.broker import embedded_broker
 
             links.enter_context(embedded_broker(config.box.broker_port))
-        publisher = Publisher(box)
-        publisher.start()
-        links.callback(publisher.stop)
+        publishers: list[Link] = [Publisher(box)]
+        if config.sparkplug:
+            from edge.daemon.sparkplug.node import EdgeNode
+
+            publishers.append(EdgeNode(box, config.sparkplug))
+        for publisher in publishers:
+            publisher.start()
+            links.callback(publisher.stop)
         self._pins = Pins(config.gpio, self._fire)
         parts.callback(self._pins.close)
         box.station.light = self._pins.light
@@ -94,7 +92,9 @@ class Service:
             box.subscribe(lambda event: self._pins.show(self._outputs))
         box.watch_folders()
         if config.triggers.interval_s:
-            self.start_timer(config.triggers.interval_s)
+            box.context.threads.start(
+                "the timer", partial(self._keep_time, config.triggers.interval_s)
+            )
 
     def _outputs(self) -> tuple[bool, Verdict | None]:
         current = self.box.current
@@ -102,6 +102,12 @@ class Service:
 
     def _fire(self, phase: Phase | None) -> None:
         self.box.trigger(TriggerCommand(phase=phase), "gpio")
+
+    def _keep_time(self, interval_s: float) -> None:
+        due = time.monotonic()
+        while not self.box.context.stopping.wait(due - time.monotonic()):
+            self.box.trigger(origin="timer")
+            due = max(due + interval_s, time.monotonic())
 
 
 def check_secrets(config: Config) -> None:

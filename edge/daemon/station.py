@@ -60,11 +60,13 @@ class Station:
                     log.info("ignored a repeat of request %r", command.request_id)
                     return None
             model = self._models.running
-            refusal = refusal or self._refusal(command, model)
-            ticket = self._numbered(Ticket(**dict(command)), model)
-            self._ledger.open(ticket)
+            ticket, misfit = Ticket(**dict(command)), self._misfit(command, model)
+            refusal = refusal or misfit or self._hindrance(model)
+            self._ledger.open(ticket := ticket if misfit else self._numbered(ticket, model))
             self._ledger.journal(ticket, key)
-            if refusal or self._ledger.fault:
+            if refusal and misfit:
+                self._ledger.refuse(ticket, refusal, model.id if model else None)
+            elif refusal or self._ledger.fault:
                 self._fail(ticket, refusal or "store", model)
             else:
                 self._accepted.put((ticket, deadline))
@@ -84,24 +86,25 @@ class Station:
     def stop(self) -> None:
         self._accepted.put(None)
 
-    def _refusal(self, command: TriggerCommand, model: RunningModel | None) -> str | None:
-        owed = self._ledger.owed
-        too_large = owed >= 2 and (owed + 1) * self._frame_bytes > self._rules.queue_mb * 1e6
-        if self._context.stopping.is_set():
-            return "interrupted: the box is stopping"
+    def _misfit(self, command: TriggerCommand, model: RunningModel | None) -> str | None:
+        """Why this box could never answer such a trigger. It counts as no layer."""
         if not self.cameras:
             return "cannot capture: this box inspects the files in a folder, and has no camera"
+        if not (model and model.is_layer) or command.phase in model.phases:
+            return None
+        is_live = any(camera.settings.live for camera in self.cameras.values())
+        if command.phase or (is_live and len(model.phases) > 1):
+            return f"wrong phase: the trigger must name {' or '.join(model.phases)}"
+        return None
+
+    def _hindrance(self, model: RunningModel | None) -> str | None:
+        if self._context.stopping.is_set():
+            return "interrupted: the box is stopping"
         if not (model or self._models.absent):
             return f"not ready: {self._models.trouble}"
-        if owed >= self._rules.queue or too_large:
-            return "busy"
-        if model and model.is_layer:
-            is_live = any(camera.settings.live for camera in self.cameras.values())
-            if command.phase not in model.phases and (
-                command.phase or (is_live and len(model.phases) > 1)
-            ):
-                return f"wrong phase: the trigger must name {' or '.join(model.phases)}"
-        return None
+        owed = self._ledger.owed
+        too_large = owed >= 2 and (owed + 1) * self._frame_bytes > self._rules.queue_mb * 1e6
+        return "busy" if owed >= self._rules.queue or too_large else None
 
     def _numbered(self, ticket: Ticket, model: RunningModel | None) -> Ticket:
         """Fills in build and layer. Fusion starts a layer, and so does a phase that comes again."""

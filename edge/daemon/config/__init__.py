@@ -1,6 +1,7 @@
 """box.toml: its sections, and reading it."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -30,6 +31,7 @@ from edge.records import Record
 from edge.screen.settings import ScreenSettings
 
 MAX_CONFIG_BYTES = 1 << 20
+_KIND_IN_KEY = r"\b(source|sources\.[\w-]+)\.\w+(?=\.)"
 
 SourceName = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
 BoxId = Annotated[TopicLevel, BeforeValidator(lambda v: fill_id(v) if isinstance(v, str) else v)]
@@ -88,6 +90,8 @@ class Config(Record):
     def _has_a_source(self) -> "Config":
         if bool(self.source) == bool(self.sources):
             raise ValueError("needs either one [source] or several [sources.NAME]")
+        if self.triggers.interval_s and all(s.kind == "folder" for s in self.cameras.values()):
+            raise ValueError("triggers.interval_s needs a camera; a folder cannot be triggered")
         return self
 
 
@@ -104,7 +108,9 @@ def load_config(path: Path) -> Config:
     except (tomli.TOMLDecodeError, RecursionError) as error:
         raise FlawboxError(f"{path}: not valid TOML: {error}") from error
     except ValidationError as error:
-        raise FlawboxError(f"{path}: {describe_invalid(error)}") from error
+        # pydantic puts a source's kind into the key, where the user wrote none.
+        problems = re.sub(_KIND_IN_KEY, r"\1", describe_invalid(error))
+        raise FlawboxError(f"{path}: {problems}") from error
     config = _anchored(config, path.absolute().parent)
     for source in config.cameras.values():
         if isinstance(source, FolderSettings) and config.box.state_dir.is_relative_to(source.path):

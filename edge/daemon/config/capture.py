@@ -19,7 +19,7 @@ def _size(value: object) -> tuple[int, int]:
 
 
 Size = Annotated[tuple[int, int], BeforeValidator(_size), WithJsonSchema({"type": "string"})]
-Pin = Annotated[int, Field(ge=0, le=53)]
+Pin = Annotated[int, Field(ge=0, le=53, strict=True)]
 
 
 class AnySource(Record):

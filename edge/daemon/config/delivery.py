@@ -15,7 +15,7 @@ def _topic_level(text: str) -> str:
 
 
 TopicLevel = Annotated[str, AfterValidator(_topic_level)]
-Port = Annotated[int, Field(ge=1, le=65535)]
+Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
 
 
 class MqttSettings(Record):
@@ -51,6 +51,8 @@ class MqttSettings(Record):
     def _fill_tls_and_port(cls, given: object) -> object:
         if not isinstance(given, dict):
             return given
+        if "password" in given:
+            raise ValueError("put the password in a file, and name that as password_file")
         certified = any(given.get(key) for key in ("ca_file", "cert_file"))
         if certified and given.get("tls") is False:
             raise ValueError("tls is false, but a certificate is given")

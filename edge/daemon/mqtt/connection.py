@@ -36,6 +36,7 @@ class Will:
     topic: str
     payload: bytes
     retain: bool
+    sent: Callable[[], None] = lambda: None  # called once a CONNECT has carried it
 
 
 class _NotUnderstood(FlawboxError):
@@ -83,7 +84,7 @@ class Connection:
         client.on_message = lambda _c, _u, message: on_message(message) if on_message else None
         if will:
             client.will_set(will.topic, will.payload, qos=1, retain=will.retain)
-        told = self._open(settings)
+        told = self._open(settings, will)
         stated = getattr(told, "MaximumPacketSize", _LARGEST_PACKET)
         self.packet_limit = min(stated, settings.max_packet_bytes or _LARGEST_PACKET)
         self.window = min(getattr(told, "ReceiveMaximum", 20), _MOST_IN_FLIGHT)
@@ -111,7 +112,7 @@ class Connection:
         if channel := self._client.socket():
             channel.close()
 
-    def _open(self, settings: MqttSettings) -> Any:
+    def _open(self, settings: MqttSettings, will: Will | None) -> Any:
         client, broker = self._client, f"broker {settings.host}:{settings.port}"
         if settings.username:
             password = read_secret(settings.password_file, settings.password_credential)
@@ -120,11 +121,14 @@ class Connection:
             client.tls_set_context(tls_context(settings))
         try:
             client.connect(settings.host, settings.port, settings.keepalive_s)
-            # Or each result would wait for the acknowledgement of the packet before it.
-            client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
-        except (OSError, ValueError, AttributeError) as error:
+            if isinstance(channel := client.socket(), socket.socket):
+                # Or each result would wait for the acknowledgement of the packet before it.
+                channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        except (OSError, ValueError) as error:
             raise FlawboxError(f"{broker}: {getattr(error, 'strerror', None) or error}") from error
         client.loop_start()
+        if will:
+            will.sent()
         answer = self._connack.result() if wait([self._connack], ANSWER_S).done else None
         if answer and not answer[0].is_failure:
             return answer[1]

@@ -75,6 +75,10 @@ class Database:
                 self._connections.popitem()[1].close()
             yield
 
+    def close(self) -> None:
+        with self.closed():
+            pass
+
     def report_damage(self, cause: object) -> StoreError:
         self.damaged = True
         return StoreError(f"{self.path}: damaged ({cause})")

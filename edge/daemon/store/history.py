@@ -124,6 +124,8 @@ class History:
             return None
         rows = self._database.read("SELECT stride, cells_png FROM masks WHERE seq = ?", result.seq)
         if not rows:  # a blank mask is not stored
+            if result.verdict == "fail":
+                return None
             return Inspection("pass", size=result.size, cells=np.zeros(0, np.uint8)).mask_png
         stride, png = rows[0]
         if stride == 1:

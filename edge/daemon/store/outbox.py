@@ -12,6 +12,7 @@ from uuid import uuid4
 from edge.daemon.jobs import SeenFile, Ticket, utc_now
 from edge.daemon.store.database import FILE_NAME, IMAGE_FOLDER, Database, StoreError
 from edge.daemon.store.history import History
+from edge.daemon.store.salvage import Salvage
 from edge.result import Result
 
 _PLACE = "delivered/"
@@ -48,12 +49,8 @@ class Outbox:
                 if not self.database.damaged:
                     raise
             aside = self._set_aside()
-            self._load()
+            self._start_again(Salvage(aside))
             return aside
-
-    def close(self) -> None:
-        with self.database.closed():
-            pass
 
     def recall(self, key: str, default: Any = None) -> Any:
         return self._state.get(key, default)
@@ -69,9 +66,12 @@ class Outbox:
         """The seq up to which this publisher has delivered everything."""
         return self.recall(_PLACE + publisher, 0)
 
+    def has_place(self, publisher: str) -> bool:
+        return _PLACE + publisher in self._state
+
     def move_place(self, publisher: str, epoch: str | None, seq: int) -> None:
         with self._lock:
-            if epoch == self.epoch and seq != self.place(publisher):
+            if epoch == self.epoch and seq != self.recall(_PLACE + publisher):
                 self.remember(_PLACE + publisher, seq)
 
     def is_repeat(self, command: str, window_s: float) -> bool:
@@ -153,12 +153,24 @@ class Outbox:
             except OSError as error:
                 raise StoreError(f"{aside}: {error.strerror}") from error
             self.database.damaged, self.epoch = False, None
-            self._state = {
-                key: value
-                for key, value in self._state.items()
-                if key != "epoch" and not key.startswith(_PLACE)
-            }
         return aside
+
+    def _start_again(self, old: Salvage) -> None:
+        """A new epoch, with the old one's open triggers, known files and undelivered results."""
+        state = old.state() | self._state
+        self._state = {k: v for k, v in state.items() if k != "epoch" and not k.startswith(_PLACE)}
+        try:
+            self._load()
+            with self.database.writing() as connection:
+                triggers = old.rows("SELECT id, ticket FROM triggers")
+                connection.executemany("REPLACE INTO triggers VALUES (?, ?)", triggers)
+                files = old.rows("SELECT path, stamp, digest FROM files")
+                connection.executemany("REPLACE INTO files VALUES (?, ?, ?, 0)", files)
+            for result in old.results_after(state.get(_PLACE + "mqtt", 0)):
+                masks = old.rows("SELECT * FROM masks WHERE seq = ?", result.seq)
+                self.commit(result, mask=StoredMask(*masks[0][1:]) if masks else None, late=True)
+        finally:
+            old.database.close()
 
 
 def _insert(connection: sqlite3.Connection, result: Result, collected: bool, now: float) -> None:

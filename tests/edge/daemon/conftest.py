@@ -1,7 +1,9 @@
 import itertools
+import threading
 
 import pytest
 
+from edge.inspector import Inspector
 from tests.edge.daemon.rig import Mosquitto, Subscriber
 from tests.toy_bundles import board_image
 
@@ -23,9 +25,12 @@ class ScriptedCamera:
 
     def __init__(self):
         self.script, self.exposures, self.opened, self.closed = [], [], 0, 0
+        self.fault = None
         self._seeds = itertools.count(100)
 
     def open(self, settings, task):
+        if self.fault:
+            raise self.fault
         self.opened += 1
         return self
 
@@ -42,3 +47,11 @@ def camera(monkeypatch):
     scripted = ScriptedCamera()
     monkeypatch.setattr("edge.daemon.camera.open_source", scripted.open)
     return scripted
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """Inspections wait until it is set."""
+    release, inspect = threading.Event(), Inspector.inspect
+    monkeypatch.setattr(Inspector, "inspect", lambda *given: release.wait(60) and inspect(*given))
+    return release
