@@ -19,14 +19,13 @@ class Half:
 
     def __init__(self, network: Network, tiles: Sequence[Feed]) -> None:
         self.network = network = with_casts_first(network)
-        seen = observe(network, tiles)
-        results = network.region(seen.patches)
+        seen = observe(network, tiles, patches=False)
+        results, peaks = network.region(seen.patches), seen.peaks
         self.work = {
             node.name: network.constants[node.input[1]].size * seen.patches[node.name].positions
             for node in network.convolutions()
             if not network.pixel_source(node.input[0])
-            and np.abs([seen.extremes[t] for t in (node.input[0], results[node.name])]).max()
-            < LARGEST_VALUE
+            and max(peaks[node.input[0]].max(), peaks[results[node.name]].max()) < LARGEST_VALUE
         }
 
     def graph(self, convolutions: Collection[str]) -> bytes:

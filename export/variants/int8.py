@@ -8,10 +8,11 @@ import onnxruntime
 from onnx import NodeProto
 
 from edge.tiling import Feed
+from export.variants.balancing import balanced
 from export.variants.network import COPYING, Network, optimized
 from export.variants.observing import observe
 from export.variants.qdq import Grid, QdqWriter
-from export.variants.rounding import round_kernels
+from export.variants.rounding import LARGEST_WEIGHT, round_kernels
 from export.variants.stems import with_casts_first, with_grouped_pixels
 from export.variants.upsampling import repeat_pixels
 
@@ -21,17 +22,18 @@ _LEAST_RANGE = 1e-6
 class Int8(ABC):
     """Calibrates once; then gives a graph for any choice of convolutions."""
 
-    largest_weight: int
+    largest_pair: int
 
     def __init__(self, network: Network, tiles: Sequence[Feed]) -> None:
-        self.network = network = self._prepared(network)
+        network = self._prepared(network)
+        self.network = network = balanced(network, observe(network, tiles, patches=False).peaks)
         self._seen = observe(network, tiles)
         self._kernels, self.work = {}, {}  # work: multiplications per tile, by convolution
         for node in filter(self._takes, network.convolutions()):
             kernels, *bias = (network.constants[name] for name in node.input[1:])
             patches = self._seen.patches[node.name]
             self._kernels[node.name] = round_kernels(
-                kernels, bias[0] if bias else np.zeros(len(kernels)), patches, self.largest_weight
+                kernels, bias[0] if bias else np.zeros(len(kernels)), patches, self.largest_pair
             )
             self.work[node.name] = kernels.size * patches.positions
 
@@ -46,15 +48,15 @@ class Int8(ABC):
         return True
 
     def _range(self, tensor: str) -> tuple[float, float]:
-        low, high = self._seen.extremes[tensor].T
+        low, high = self._seen.extremes[tensor]
         return min(float(low.min()), 0), max(float(high.max()), _LEAST_RANGE)
 
 
 class CpuInt8(Int8):
     """For onnxruntime: unsigned activations with a zero point, so that each ReLU folds away."""
 
-    # Without VNNI, x86 adds two products in 16 bits, and 2 x 255 x 64 is the most that fits.
-    largest_weight = 64
+    # Without VNNI, x86 adds two neighbouring products in 16 bits, and 255 x 128 just fits.
+    largest_pair = 128
 
     def graph(self, convolutions: Collection[str]) -> bytes:
         writer, region = QdqWriter(self.network), self.network.region(convolutions)
@@ -66,7 +68,7 @@ class CpuInt8(Int8):
                 writer.add(node, None)
             elif node.op_type not in COPYING:
                 writer.add(node, self._grid(node.name))
-            elif not repeat_pixels(writer, node, self._seen.channels[node.name]):
+            elif not repeat_pixels(writer, node, self._seen.extremes[node.name].shape[1]):
                 writer.add(node, writer.grids[node.input[0]])
         return writer.to_bytes()
 
@@ -90,7 +92,7 @@ class CpuInt8(Int8):
 class TensorRtInt8(Int8):
     """For TensorRT: signed, symmetric, and only the inputs of convolutions, with a float bias."""
 
-    largest_weight = 127
+    largest_pair = 2 * LARGEST_WEIGHT
 
     def graph(self, convolutions: Collection[str]) -> bytes:
         writer = QdqWriter(self.network)

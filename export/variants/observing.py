@@ -12,7 +12,7 @@ from edge.backends.cpu import session_options
 from edge.tiling import Feed
 from export.variants.network import Network, attribute
 
-PATCHES = 6000  # per convolution, over all tiles
+PATCHES = 12_000  # per convolution, over all tiles
 LONGEST_PATCH = 1300  # values; rounding with covariance costs the cube of this
 
 
@@ -27,12 +27,16 @@ class Patches:
 
 @dataclass(frozen=True)
 class Observations:
-    extremes: dict[str, np.ndarray]  # by tensor: [tiles, 2], each tile's lowest and highest value
-    channels: dict[str, int]  # by tensor
+    extremes: dict[str, np.ndarray]  # by tensor: [2, C], each channel's lowest and highest value
     patches: dict[str, Patches]  # by convolution
 
+    @property
+    def peaks(self) -> dict[str, np.ndarray]:
+        return {name: np.abs(pair).max(0) for name, pair in self.extremes.items()}
 
-def observe(network: Network, tiles: Sequence[Feed]) -> Observations:
+
+def observe(network: Network, tiles: Sequence[Feed], patches: bool = True) -> Observations:
+    """Without `patches`, it takes only one a tile, and is quicker."""
     convolutions = network.convolutions()
     results = network.region({node.name for node in convolutions}).values()
     watched = sorted({*results, *(node.input[0] for node in convolutions)})
@@ -40,33 +44,32 @@ def observe(network: Network, tiles: Sequence[Feed]) -> Observations:
         network.to_bytes(watched), session_options(), ["CPUExecutionProvider"]
     )
     rng = np.random.default_rng(0)
-    extremes: dict[str, list[tuple[float, float]]] = {name: [] for name in watched}
+    extremes: dict[str, list[np.ndarray]] = {name: [] for name in watched}
     samples: dict[str, list[np.ndarray]] = {node.name: [] for node in convolutions}
     positions = {}
     for feed in tiles:
         tensors = dict(zip(watched, session.run(None, feed), strict=True))
         for name, values in tensors.items():
-            extremes[name].append((values.min(), values.max()))
+            extremes[name] += [values.min((0, 2, 3)), values.max((0, 2, 3))]
         for node in convolutions:
             windows = _windows(node, network, tensors[node.input[0]][0])
             positions[node.name] = count = windows.shape[0] * windows.shape[1]
-            wanted = PATCHES if windows[0, 0].size <= LONGEST_PATCH else PATCHES // 8
-            picks = rng.permutation(count)[: wanted // len(tiles) + 1]
+            wanted = PATCHES if windows[0, 0].size <= LONGEST_PATCH else PATCHES // 16
+            picks = rng.permutation(count)[: patches * wanted // len(tiles) + 1]
             samples[node.name].append(windows[np.divmod(picks, windows.shape[1])])
     return Observations(
-        {name: np.array(pairs) for name, pairs in extremes.items()},
-        {name: values.shape[1] for name, values in tensors.items()},
+        {name: np.array([np.min(rows, 0), np.max(rows, 0)]) for name, rows in extremes.items()},
         {name: _summary(np.concatenate(rows), positions[name]) for name, rows in samples.items()},
     )
 
 
 def _windows(node: NodeProto, network: Network, planes: np.ndarray) -> np.ndarray:
-    """[rows, columns, C, kernel height, kernel width]"""
+    """[rows, columns, kernel height, kernel width, C]"""
     top, left, bottom, right = attribute(node, "pads", [0] * 4)
     down, across = attribute(node, "strides", [1, 1])
     padded = np.pad(planes, [(0, 0), (top, bottom), (left, right)])
     windows = sliding_window_view(padded, network.constants[node.input[1]].shape[2:], (1, 2))
-    return windows[:, ::down, ::across].transpose(1, 2, 0, 3, 4)
+    return windows[:, ::down, ::across].transpose(1, 2, 3, 4, 0)
 
 
 def _summary(patches: np.ndarray, positions: int) -> Patches:

@@ -6,7 +6,8 @@ import numpy as np
 
 from export.variants.observing import Patches
 
-_DAMPING = 1e-3  # of the mean variance, against directions that the samples never took
+LARGEST_WEIGHT = 127
+_DAMPING = 3e-3  # of the mean variance, against directions that the samples never took
 
 
 @dataclass(frozen=True)
@@ -17,26 +18,36 @@ class RoundedKernels:
 
 
 def round_kernels(
-    kernels: np.ndarray, bias: np.ndarray, patches: Patches, largest: int
+    kernels: np.ndarray, bias: np.ndarray, patches: Patches, largest_pair: int
 ) -> RoundedKernels:
-    """To integers within ±`largest`. The bias takes up the mean of what rounding changed."""
-    exact = kernels.reshape(len(kernels), -1).astype(np.float64)
-    peaks = np.abs(exact).max(1)
+    """The bias takes up the mean of what rounding changed.
+
+    Weights pair up in the order row, column, channel. No pair's sum passes ±`largest_pair`.
+    """
+    exact = kernels.transpose(0, 2, 3, 1).reshape(len(kernels), -1).astype(np.float64)
+    pairs = np.add.reduceat(exact, np.arange(0, exact.shape[1], 2), axis=1)
+    # One step short of the limit, since both weights of a pair may round up.
+    scales = np.maximum(
+        np.abs(exact).max(1) / LARGEST_WEIGHT, np.abs(pairs).max(1) / (largest_pair - 1.01)
+    )
     # The floor keeps the bias of a dead channel, counted in these steps, within an int32.
-    scales = np.maximum(peaks, max(peaks.max() * 1e-3, 1e-12)) / largest
+    scales = np.maximum(scales, max(scales.max() * 1e-3, 1e-12))
     steps = exact / scales[:, None]
     if patches.covariance is None:
         integers = np.rint(steps)
     else:
-        integers = _round_with_feedback(steps, patches.covariance, largest)
+        integers = _round_with_feedback(steps, patches.covariance, largest_pair)
+    filters, channels, *sides = kernels.shape
     return RoundedKernels(
-        integers.astype(np.int8).reshape(kernels.shape),
+        integers.astype(np.int8).reshape(filters, *sides, channels).transpose(0, 3, 1, 2),
         scales.astype(np.float32),
         (bias + (exact - integers * scales[:, None]) @ patches.mean).astype(np.float32),
     )
 
 
-def _round_with_feedback(steps: np.ndarray, covariance: np.ndarray, largest: int) -> np.ndarray:
+def _round_with_feedback(
+    steps: np.ndarray, covariance: np.ndarray, largest_pair: int
+) -> np.ndarray:
     """Hands each weight's rounding error to the weights yet to come whose inputs move with it.
 
     This is the method of GPTQ (Frantar et al. 2022). It matters most in the first layer, where
@@ -51,6 +62,8 @@ def _round_with_feedback(steps: np.ndarray, covariance: np.ndarray, largest: int
     errors, integers = np.zeros_like(wanted), np.zeros_like(steps)
     for index, column in enumerate(order):
         value = wanted[index] - shares[:index, index] @ errors[:index]
-        integers[:, column] = np.clip(np.rint(value), -largest, largest)
+        partner = integers[:, column ^ 1] if column ^ 1 < steps.shape[1] else 0
+        fitting = np.clip(np.rint(value), -largest_pair - partner, largest_pair - partner)
+        integers[:, column] = np.clip(fitting, -LARGEST_WEIGHT, LARGEST_WEIGHT)
         errors[index] = (value - integers[:, column]) / shares[index, index]
     return integers

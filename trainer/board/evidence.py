@@ -14,11 +14,12 @@ from edge.quality import measure
 from export.evidence import Evidence, KnownFrame, tile_at
 from trainer.board.dataset import BoardSample, board_samples
 from trainer.board.defects import DefectPainter
-from trainer.board.survey import READ_THREADS, BoardReader
+from trainer.board.survey import INPUT, READ_THREADS, BoardReader, read_frames
 from trainer.board.textures import load_textures
 from trainer.job import digest
 
-CALIBRATION_TILES = 48
+CALIBRATION_TILES = 128
+CALIBRATION_PIXELS = 400e6  # of the frames that are read for them
 GATE_FRAMES = {"edge": 400, "paper": 200}  # so that one verdict is well under 1 %
 GOOD_PIXELS, DEFECTIVE_PIXELS = 100e6, 50e6  # held in memory
 FEWEST_FRAMES = 2
@@ -29,7 +30,7 @@ def board_evidence(bundle: Bundle, root: Path) -> Evidence:
     manifest, rng = bundle.manifest, np.random.default_rng(0)
     reader = BoardReader(manifest.inputs[0].channels, choose_calibrations(bundle, {}))
     samples = board_samples(root, "train")
-    held_out = _held_out([s for s in samples if not s.is_defective], reader, bundle)
+    held_out = _held_out([s for s in samples if not s.is_defective], bundle)
     if not held_out:
         raise FlawboxError(f"{root}: holds no good image that {manifest.name} was not trained on")
     good = list(_within(GOOD_PIXELS, _known(held_out, reader)))
@@ -43,9 +44,11 @@ def board_evidence(bundle: Bundle, root: Path) -> Evidence:
         for frame in islice(cycle(good), missing)
     ]
 
-    spare = [s for s in samples if s not in {*held_out, *marked[2::3]}] or held_out
-    chosen = [spare[index] for index in rng.permutation(len(spare))[:CALIBRATION_TILES]]
-    chosen = [*[s for s in marked[::3] if s not in chosen][: CALIBRATION_TILES // 4], *chosen]
+    judged = {*held_out, *marked[2::3]}
+    spare = [sample for sample in samples if sample not in judged] or held_out
+    count = int(np.clip(CALIBRATION_PIXELS / good[0].truth.size, 8, CALIBRATION_TILES))
+    chosen = [sample for sample in marked if sample not in judged][: count // 4]
+    chosen += [spare[index] for index in rng.permutation(len(spare))[: count - len(chosen)]]
     tiles = []
     for frame in _known(chosen, reader):
         for _ in range(max(CALIBRATION_TILES // len(chosen), 1)):
@@ -56,16 +59,16 @@ def board_evidence(bundle: Bundle, root: Path) -> Evidence:
     return Evidence(tiles, [*good, *real, *(frame for frame in painted if frame.truth.any())])
 
 
-def _held_out(
-    good: Sequence[BoardSample], reader: BoardReader, bundle: Bundle
-) -> list[BoardSample]:
+def _held_out(good: Sequence[BoardSample], bundle: Bundle) -> list[BoardSample]:
     """Those that training set aside; in another data set, any that it has not seen."""
     names, seen = (bundle.manifest.training.get(key) for key in ("held_out", "trained_on"))
     if isinstance(names, list) and names:
         named = [sample for sample in good if sample.name in names]
         if len(named) == len(names):
             return named
-    digests = map_ahead(lambda s: digest([measure(reader.image(s))]), good, READ_THREADS)
+    digests = map_ahead(
+        lambda s: digest([measure(read_frames(s)[INPUT].pixels)]), good, READ_THREADS
+    )
     trained_on = set(map(str, seen)) if isinstance(seen, list) else set()
     return [sample for sample, key in zip(good, digests, strict=True) if key not in trained_on]
 
