@@ -1,6 +1,7 @@
 """A box on simulated parts, with its own broker, and a subscriber that prints what arrives."""
 
 import itertools
+import json
 import secrets
 import socket
 import tempfile
@@ -76,6 +77,8 @@ def describe(result: Result) -> Text:
     line.append(f"{result.verdict:<5}", _STYLES[result.verdict])
     if result.layer is not None:
         line.append(f"  layer {result.layer}")
+    elif result.part_id:
+        line.append(f"  {json.dumps(result.part_id)[1:-1]}")  # with no control characters
     if result.score is not None:
         line.append(f"  score {result.score:.2f}, limit {result.threshold:.2f}")
     if result.verdict == "fail" and result.layer is None:

@@ -113,7 +113,13 @@ class Feeder:
                 changed = []
                 self.faults[name] = f"{folder.settings.path}: {error.strerror}"
             self._context.alarms.set(f"camera/{name}" if name else "camera", self.faults.get(name))
-            yield from folder.finished(changed)
+            finished = folder.finished(changed)
+            while True:
+                with self._context.threads.working("reading a folder"):
+                    arrival = next(finished, None)
+                if not arrival:
+                    break
+                yield arrival
 
     def _forget(self, path: bytes) -> None:
         for folder in self._folders.values():
@@ -208,6 +214,8 @@ class Feeder:
             pixels = decode_image(content, origin)
         except FlawboxError as error:
             return None, seen, _printable(str(error))
+        except Exception as error:  # or this file would stop the box again after each restart
+            return None, seen, f"internal error: {origin}: {error!r}"
         shot = Shot(Frame(pixels, origin), arrival.source, content, arrival.path.suffix)
         return (
             shot,

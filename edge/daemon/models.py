@@ -1,5 +1,6 @@
 """Which model the box runs: loading, switching and adjusting it, off the inspecting thread."""
 
+import itertools
 import json
 import logging
 import threading
@@ -23,7 +24,7 @@ from edge.models.loading import Model, load_model
 log = logging.getLogger(__name__)
 
 _ADJUSTMENTS = "adjustments.json"
-_POLL_S = 0.5
+_POLL_S, _POLLS_PER_RETRY = 0.5, 60
 
 
 def open_library(config: Config) -> Library:
@@ -73,10 +74,16 @@ class ModelKeeper:
         try:
             self._adopt()
             tried = self._follow(None)
+        except (FlawboxError, OSError) as error:
+            self._context.threads.failure = FlawboxError(str(error))
+            return
         finally:
             self.settled.set()
-        while not self._context.stopping.wait(_POLL_S):
-            tried = self._follow(tried)
+        for polls in itertools.count(1):
+            if self._context.stopping.wait(_POLL_S):
+                return
+            # With nothing to run, a failed load is worth another try now and then.
+            tried = self._follow(tried if self.running or polls % _POLLS_PER_RETRY else None)
 
     def adjust(self, adjustments: Adjustments) -> None:
         with self._changing:
@@ -107,8 +114,7 @@ class ModelKeeper:
                 self.library.adopt(self._config.model.bundle)
         except (FlawboxError, OSError) as error:
             if not self.library.selected():
-                self._context.threads.failure = FlawboxError(str(error))
-                raise self._context.threads.failure from error
+                raise
             self._context.alarms.set("model/configured", f"the installed model stays: {error}")
 
     def _follow(self, tried: Entry | None) -> Entry | None:

@@ -89,7 +89,9 @@ class RunningModel:
             return self._inspectors[""].inspect(frames, layer), ""
         views = {}
         for name, frame in frames.items():
-            source = name.rpartition("/")[0]
+            source, _, phase = name.rpartition("/")
+            if phase != BOARD_INPUT:
+                raise FlawboxError("interrupted: the model changed from layers to boards")
             views[source] = self._inspectors[source].inspect({self.inputs[0]: frame})
         worst = max(views, key=lambda s: (_SEVERITY[views[s].verdict], views[s].score or 0))
         reasons = [f"{view.reason} on {name}" for name, view in views.items() if view.reason]

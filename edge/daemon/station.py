@@ -67,7 +67,7 @@ class Station:
             if refusal and misfit:
                 self._ledger.refuse(ticket, refusal, model.id if model else None)
             elif refusal or self._ledger.fault:
-                self._fail(ticket, refusal or "store", model)
+                self._fail(ticket, refusal or f"store: {self._ledger.fault}", model)
             else:
                 self._accepted.put((ticket, deadline))
         return ticket.id

@@ -23,6 +23,8 @@ Pin = Annotated[int, Field(ge=0, le=53, strict=True)]
 
 
 class AnySource(Record):
+    """One source, or several as `[sources.NAME]`. Each has a `kind` with keys of its own."""
+
     live: ClassVar[bool] = True  # a real camera
 
     size: Size | None = None

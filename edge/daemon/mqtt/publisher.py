@@ -37,7 +37,7 @@ class Publisher(Link):
         self._replays: deque[range] = deque()
         self._retained: dict[str, bytes] = {}
         self._status_due = self._twin_seen_until = 0.0
-        self._suspect, self._strikes, self._learned_limit = 0, 0, 1 << 62
+        self._stuck_at, self._strikes, self._learned_limit = 0, 0, 1 << 62
 
     def will(self) -> Will:
         return Will(self._prefix + "status", self._offline("connection lost"), retain=True)
@@ -147,9 +147,13 @@ class Publisher(Link):
     def _learn_limit(self, delivery: Delivery) -> None:
         """A broker that states no limit hangs up on a larger packet, and would do so for ever."""
         size = max((sent.size for sent in delivery.in_flight), default=0)
-        again = size >= _SMALLEST_SUSPECT and abs(size - self._suspect) <= 1
-        self._suspect, self._strikes = size, self._strikes + 1 if again else 1
-        if self._strikes >= 3:
+        # Only with no progress in between: a poor link, too, drops with a mask on its way.
+        self._strikes = self._strikes + 1 if delivery.delivered == self._stuck_at else 1
+        self._stuck_at = delivery.delivered
+        if size < _SMALLEST_SUSPECT:
+            self._strikes = 0
+        elif self._strikes >= 3:
+            self._strikes = 0
             self._learned_limit = max(size * 3 // 4, _SMALLEST_SUSPECT)
             log.warning("the broker hangs up on %d bytes; set mqtt.max_packet_bytes", size)
 

@@ -20,7 +20,7 @@ from edge.images import is_image_name, natural_order, read_image, read_image_byt
 _LAST_BYTES = {".png": b"IEND\xaeB`\x82", ".jpg": b"\xff\xd9", ".jpeg": b"\xff\xd9"}
 _SETTLE_S = 1  # for a file whose end does not show that it is whole
 _REST = 250  # between sweeps, in multiples of a sweep's processor time
-_SWEEP_S = 0.25
+_SWEEP_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Folder:
                 changed.append((status.st_mtime_ns, natural_order(file), file, stamp))
         if sweep:
             rest = max(_SWEEP_S, _REST * (time.thread_time() - began))
-            self._next_sweep = time.monotonic() + (_SWEEP_S * 20 if changed and rest > 5 else rest)
+            self._next_sweep = time.monotonic() + rest
         return [(file, stamp) for *_, file, stamp in sorted(changed)]
 
     def finished(self, changed: list[tuple[str, str]]) -> Iterator[Arrival]:

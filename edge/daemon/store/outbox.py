@@ -71,7 +71,7 @@ class Outbox:
 
     def move_place(self, publisher: str, epoch: str | None, seq: int) -> None:
         with self._lock:
-            if epoch == self.epoch and seq != self.recall(_PLACE + publisher):
+            if epoch and epoch == self.epoch and seq != self.recall(_PLACE + publisher):
                 self.remember(_PLACE + publisher, seq)
 
     def is_repeat(self, command: str, window_s: float) -> bool:

@@ -35,9 +35,14 @@ class Quota:
 
     def make_room(self) -> None:
         for worth in Worth:
-            if worth is Worth.KEPT:
-                while self._over_quota() > 0 and self._drop_results(self._delivered()):
-                    pass
+            # Results are small, so they give way only once they take half of the quota.
+            while (
+                worth is Worth.NOT_PASSED
+                and self._over_quota() > 0
+                and self._database_bytes() > self._settings.quota_mb * 1e6 / 2
+                and self._drop_results(self._delivered())
+            ):
+                pass
             while (excess := max(self._over_quota(), self._short_of_free())) > 0:
                 if not self._drop_images(worth, excess):
                     break
@@ -73,12 +78,14 @@ class Quota:
             stored = self._database.value("SELECT total(bytes) FROM images")
             self._image_offset = stored - self._images.written_bytes
             self._counted_epoch = self._outbox.epoch
-        used = self._database.value(
+        images = self._image_offset + self._images.written_bytes
+        return self._database_bytes() + images - self._settings.quota_mb * 1e6
+
+    def _database_bytes(self) -> int:
+        return self._database.value(
             "SELECT (page_count - freelist_count) * page_size "
             "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
         )
-        images = self._image_offset + self._images.written_bytes
-        return used + images - self._settings.quota_mb * 1e6
 
     def _short_of_free(self) -> float:
         return self._settings.least_free_mb * 1e6 - shutil.disk_usage(self._state_dir).free

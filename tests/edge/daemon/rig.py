@@ -52,6 +52,8 @@ def write_config(folder, toml=FOLDER, bundle=board_bundle, broker=None, box="", 
         if not (folder / "model.flawbox").exists():
             save_bundle(bundle() if callable(bundle) else bundle, folder / "model.flawbox")
         text += '[model]\nbundle = "model.flawbox"\n'
+    if "[triggers]" not in toml:  # a loaded machine must not make a trigger late
+        text += "[triggers]\ndeadline_s = 50\n"
     if "[screen]" not in toml:
         text += "[screen]\nport = 0\n"
     if broker != "embedded":

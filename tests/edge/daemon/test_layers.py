@@ -15,7 +15,6 @@ from tests.edge.daemon.rig import (
 from tests.toy_bundles import layer_bundle, layer_image
 
 DEBRIS = [("debris", 10, 10, 20, 20)]
-PATIENT = CAMERA + "[triggers]\ndeadline_s = 50\n"
 
 
 def drop_layer(folder, number, patches=(), phases=("spread", "fusion")):
@@ -67,7 +66,7 @@ def test_each_camera_may_have_a_folder_of_its_own(tmp_path):
 
 def test_two_triggers_make_one_layer_and_a_lost_pulse_shifts_no_later_pair(tmp_path, camera):
     camera.script = [lambda seed=seed: layer_image(64, 64, seed=seed) for seed in range(5)]
-    with running_box(tmp_path, PATIENT + "[pairing]\ngap_s = 0.1", bundle=layer_bundle) as box:
+    with running_box(tmp_path, CAMERA + "[pairing]\ngap_s = 0.1", bundle=layer_bundle) as box:
         for index, phase in enumerate(["fusion", "spread", "fusion", "fusion", "spread"]):
             box.trigger(TriggerCommand(build="job", phase=phase, request_id=index))
         found = [(r.layer, r.verdict, r.partner_request_id, r.request_id) for r in results(box, 3)]
@@ -77,7 +76,7 @@ def test_two_triggers_make_one_layer_and_a_lost_pulse_shifts_no_later_pair(tmp_p
 
 def test_the_partner_of_a_failed_capture_is_an_error_too(tmp_path, camera):
     camera.script = [lambda: layer_image(64, 64), lambda: layer_image(50, 50)]
-    toml = CAMERA + 'size = "64x64"\n[triggers]\ndeadline_s = 50'
+    toml = CAMERA + 'size = "64x64"'
     with running_box(tmp_path, toml, bundle=layer_bundle) as box:
         ids = [box.trigger(TriggerCommand(phase=phase)) for phase in ("fusion", "spread")]
         assert {r.id: r.verdict for r in results(box, 2)} == dict.fromkeys(ids, "error")

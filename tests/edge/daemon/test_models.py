@@ -14,12 +14,10 @@ from edge.judging import Adjustments
 from tests.edge.daemon.rig import CAMERA, alarms, drop, inspected, results, running_box, wait_for
 from tests.toy_bundles import board_bundle, board_image
 
-PATIENT = CAMERA + "[triggers]\ndeadline_s = 50\n"
-
 
 def test_with_no_model_it_collects_lossless_images_and_passes_nothing(tmp_path, camera):
     camera.script = [board_image]
-    with running_box(tmp_path, PATIENT + '[storage]\nimages = "none"', bundle=None) as box:
+    with running_box(tmp_path, CAMERA + '[storage]\nimages = "none"', bundle=None) as box:
         result = inspected(box)
         assert (result.verdict, box.status().code) == ("error", "no_model")
         assert box.history.find(collected=True) == [result]
@@ -34,7 +32,7 @@ def test_with_no_model_it_collects_lossless_images_and_passes_nothing(tmp_path, 
 
 
 def test_a_switch_loses_no_trigger_and_a_bad_model_leaves_the_old(tmp_path, camera):
-    with running_box(tmp_path, PATIENT) as box:
+    with running_box(tmp_path, CAMERA) as box:
         old, new = box.status().model, box.models.install(board_bundle(name="doors")).id
         wait_for(lambda: inspected(box).model == new)
         stored = results(box, 1)
@@ -66,11 +64,11 @@ def test_a_slow_load_is_not_ready_but_alive_and_a_fallback_is_an_alarm(tmp_path,
 
 
 def test_adjustments_are_kept_for_their_product(tmp_path, camera):
-    with running_box(tmp_path, PATIENT) as box:
+    with running_box(tmp_path, CAMERA) as box:
         box.adjust(Adjustments(sensitivity=2))
         with pytest.raises(FlawboxError, match="needs a scale"):
             box.adjust(Adjustments(min_defect_mm=3))
-    with running_box(tmp_path, PATIENT + "[adjust]\nmm_per_pixel = 0.5") as box:
+    with running_box(tmp_path, CAMERA + "[adjust]\nmm_per_pixel = 0.5") as box:
         camera.script = [lambda: board_image(spots=[(8, 8, 8, 8)])]
         result = inspected(box)
         assert (result.threshold, result.defects[0].area_mm2) == (0.5, 16)
@@ -84,7 +82,7 @@ def test_drifting_scores_raise_an_alarm_and_some_bad_boards_do_not(tmp_path, cam
     assert not any(watch.add(2 if index % 3 == 0 else 0.05, 1000) for index in range(200))
 
     camera.script = [lambda seed=seed: board_image(seed=seed) - 50 for seed in range(WINDOW)]
-    with running_box(tmp_path, PATIENT) as box:
+    with running_box(tmp_path, CAMERA) as box:
         assert {inspected(box).verdict for _ in range(WINDOW)} == {"pass"}
         assert "above" in wait_for(lambda: alarms(box).get("drift"))
         wait_for(lambda: inspected(box) and "drift" not in alarms(box))

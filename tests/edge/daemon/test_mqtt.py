@@ -65,7 +65,7 @@ def test_a_replay_repeats_results_and_masks_but_leaves_the_tags(tmp_path, broker
 
 def test_odd_commands_neither_fire_twice_nor_stop_the_box(tmp_path, broker, scada):
     scada.send("cmd/trigger", {"part_id": "from yesterday"}, retain=True)
-    with running_box(tmp_path, SIMULATOR + "[triggers]\ndeadline_s = 50", broker=broker):
+    with running_box(tmp_path, SIMULATOR, broker=broker):
         scada.status(ready=True)
         for topic in ("cmd/replay", "cmd/acknowledge", "cmd/reboot"):
             scada.send(topic, b"\xff{")

@@ -13,9 +13,7 @@ from tests.edge.daemon.rig import CAMERA, alarms, inspected, results, running_bo
 from tests.toy_bundles import board_image
 
 TRIGGER, LIGHT, READY, PASS, FAIL, HEARTBEAT = 17, 18, 22, 23, 24, 25
-WIRED = f"""{CAMERA}[triggers]
-deadline_s = 50
-[gpio]
+WIRED = f"""{CAMERA}[gpio]
 trigger = {TRIGGER}
 hold_off_s = 0
 light = {LIGHT}
@@ -102,7 +100,7 @@ def test_a_hang_stops_heartbeat_and_watchdog(tmp_path, pin, camera, held, monkey
 
 def test_a_clock_step_is_an_alarm_and_nothing_worse(tmp_path, camera, monkeypatch):
     assert "back by 3600 s" in ClockWatch(time.time() + 3600).step()  # a boot without an RTC
-    with running_box(tmp_path, CAMERA + "[triggers]\ndeadline_s = 50") as box:
+    with running_box(tmp_path, CAMERA) as box:
         inspected(box)
         true_time = time.time
         monkeypatch.setattr(time, "time", lambda: true_time() + 400 * 86_400)

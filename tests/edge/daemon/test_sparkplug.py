@@ -25,7 +25,7 @@ from tests.edge.daemon.rig import (
     write_config,
 )
 
-NODE = SIMULATOR + '[triggers]\ndeadline_s = 50\n[sparkplug]\ngroup = "Plant"\n'
+NODE = SIMULATOR + '[sparkplug]\ngroup = "Plant"\n'
 
 
 @pytest.fixture(scope="module")

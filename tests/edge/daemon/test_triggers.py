@@ -18,12 +18,10 @@ from tests.edge.daemon.rig import (
 )
 from tests.toy_bundles import board_image
 
-PATIENT = CAMERA + "[triggers]\ndeadline_s = 50\n"
-
 
 def test_a_frame_is_exposed_after_its_trigger_and_the_ids_are_echoed(tmp_path, camera):
     camera.script = [lambda: board_image(spots=[(8, 8, 8, 8)])]
-    with running_box(tmp_path, PATIENT) as box:
+    with running_box(tmp_path, CAMERA) as box:
         before = time.monotonic_ns()
         bad = inspected(box, TriggerCommand(part_id="A", request_id="1"))
         good = inspected(box)
@@ -32,7 +30,7 @@ def test_a_frame_is_exposed_after_its_trigger_and_the_ids_are_echoed(tmp_path, c
 
 
 def test_a_full_queue_gives_busy_and_an_older_pass_is_not_shown_for_it(tmp_path, camera, held):
-    with running_box(tmp_path, PATIENT + "queue = 2") as box:
+    with running_box(tmp_path, CAMERA + "[triggers]\ndeadline_s = 50\nqueue = 2") as box:
         for part in "ABC":
             box.trigger(TriggerCommand(part_id=part))
         held.set()
@@ -42,7 +40,7 @@ def test_a_full_queue_gives_busy_and_an_older_pass_is_not_shown_for_it(tmp_path,
 
 
 def test_large_frames_fill_the_queue_sooner(tmp_path, camera, held):
-    with running_box(tmp_path, PATIENT + "queue_mb = 0.2") as box:
+    with running_box(tmp_path, CAMERA + "[triggers]\ndeadline_s = 50\nqueue_mb = 0.2") as box:
         box.trigger()
         box.trigger()
         wait_for(lambda: len(camera.exposures) == 2)
@@ -78,7 +76,7 @@ def test_a_camera_that_fails_drops_ready_and_raises_an_alarm(tmp_path, camera):
         raise OSError("unplugged")
 
     camera.script = [unplugged]
-    with running_box(tmp_path, PATIENT) as box:
+    with running_box(tmp_path, CAMERA) as box:
         assert "unplugged" in inspected(box).reason
         wait_for(lambda: alarms(box)["camera"] == "no such device")
         assert box.status().code == "camera"
@@ -89,7 +87,7 @@ def test_a_camera_that_fails_drops_ready_and_raises_an_alarm(tmp_path, camera):
 
 def test_frozen_and_wrongly_sized_frames_are_errors(tmp_path, camera):
     camera.script = [board_image, lambda: board_image(300, 240), board_image]
-    toml = CAMERA + 'size = "320x240"\n[triggers]\ndeadline_s = 50'
+    toml = CAMERA + 'size = "320x240"'
     with running_box(tmp_path, toml) as box:
         first, narrow, frozen = (inspected(box) for _ in range(3))
     assert first.verdict == "pass"
@@ -98,7 +96,7 @@ def test_frozen_and_wrongly_sized_frames_are_errors(tmp_path, camera):
 
 
 def test_a_crash_inside_an_inspection_is_an_error_and_the_box_goes_on(tmp_path, camera):
-    with running_box(tmp_path, PATIENT) as box:
+    with running_box(tmp_path, CAMERA) as box:
         with patch("edge.inspector.stitch", side_effect=MemoryError):
             assert inspected(box).reason == "internal error: MemoryError()"
         assert inspected(box).verdict == "pass"
@@ -121,7 +119,7 @@ def test_a_repeated_request_fires_once_even_across_a_restart(tmp_path):
 
 
 def test_stopping_answers_every_accepted_trigger(tmp_path, camera):
-    with running_box(tmp_path, PATIENT) as box:
+    with running_box(tmp_path, CAMERA) as box:
         ids = [box.trigger() for _ in range(10)]
     assert sorted(result.id for result in results(box, 10)) == sorted(ids)
 
@@ -134,7 +132,7 @@ def test_the_timer_triggers(tmp_path):
 def test_a_board_is_as_good_as_its_worst_side(tmp_path, camera):
     sides = '[sources.top]\nkind = "opencv"\n[sources.bottom]\nkind = "opencv"\n'
     camera.script = [lambda: board_image(spots=[(8, 8, 8, 8)])]
-    with running_box(tmp_path, sides + "[triggers]\ndeadline_s = 50") as box:
+    with running_box(tmp_path, sides) as box:
         result = inspected(box)
         images = wait_for(lambda: box.history.images(result.id))
         assert inspected(box).verdict == "pass"

@@ -1,0 +1,141 @@
+"""Writes config.md and schemas/ from the types that the box itself uses.
+
+python docs/generate_reference.py
+"""
+
+import json
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
+
+from edge.daemon import config, messages
+from edge.daemon.config import capture, delivery
+from edge.judging import Adjustments
+from edge.layer.alarms import AlarmRule
+from edge.layer.cad.settings import CadSettings
+from edge.layer.pairing import PairingSettings
+from edge.result import Result
+from edge.screen.settings import ScreenSettings
+
+DOCS = Path(__file__).parent
+MARK = "<!-- Below here, docs/generate_reference.py writes this page. -->"
+
+SECTIONS: dict[str, type[BaseModel]] = {
+    "[box]": config.BoxSettings,
+    "[model]": config.ModelSettings,
+    "[source]": capture.AnySource,
+    'kind = "folder"': capture.FolderSettings,
+    'kind = "simulator"': capture.SimulatorSettings,
+    'kind = "picamera2"': capture.PicameraSettings,
+    'kind = "opencv"': capture.OpenCvSettings,
+    'kind = "genicam"': capture.GenicamSettings,
+    "[triggers]": capture.TriggerSettings,
+    "[gpio]": capture.GpioSettings,
+    "[adjust]": Adjustments,
+    "[adjust.cad]": CadSettings,
+    "[pairing]": PairingSettings,
+    "[[alarms]]": AlarmRule,
+    "[mqtt]": delivery.MqttSettings,
+    "[sparkplug]": delivery.SparkplugSettings,
+    "[storage]": delivery.StorageSettings,
+    "[screen]": ScreenSettings,
+}
+# By name: the topic, its payload, and whether it is retained.
+TOPICS: dict[str, tuple[str, type[BaseModel] | None, bool]] = {
+    "status": ("status", messages.Status, True),
+    "result": ("result", Result, False),
+    "defects": ("defects/{class}", messages.DefectTags, False),
+    "mask": ("mask/{id}", None, False),
+    "alarm": ("alarm", messages.AlarmList, True),
+    "trigger": ("cmd/trigger", messages.TriggerCommand, False),
+    "replay": ("cmd/replay", messages.ReplayCommand, False),
+    "acknowledge": ("cmd/acknowledge", messages.AcknowledgeCommand, False),
+}
+PARAMETERS = {"box": "The box's id.", "class": "A defect class.", "id": "The result's id."}
+
+
+class Draft7(GenerateJsonSchema):
+    """The draft that AsyncAPI reads, left open to fields that later releases add."""
+
+    def generate(self, schema: Any, mode: JsonSchemaMode = "validation") -> dict[str, Any]:
+        text = json.dumps(super().generate(schema, mode))
+        for new, old in {"$defs": "definitions", "prefixItems": "items"}.items():
+            text = text.replace(new, old)
+        text = text.replace('"additionalProperties": false', '"additionalProperties": true')
+        return {"$schema": "http://json-schema.org/draft-07/schema#", **json.loads(text)}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def section(title: str, settings: type[BaseModel]) -> Iterator[str]:
+    is_kind = title.startswith("kind")
+    yield f"\n{'###' if is_kind else '##'} `{title}`\n"
+    if settings.__doc__:
+        yield f"{settings.__doc__}\n"
+    yield "| Key | Default | Meaning |\n|---|---|---|"
+    for name, field in settings.model_fields.items():
+        if is_kind and name in ("kind", *capture.AnySource.model_fields):
+            continue
+        if field.is_required():
+            default = "required"
+        elif field.default_factory or field.default in (None, [], {}):
+            default = ""
+        else:
+            default = f"`{json.dumps(field.default, default=str)}`"
+        meaning = " ".join((field.description or "").split())
+        yield f"| `{field.alias or name}` | {default} | {meaning} |"
+
+
+def asyncapi() -> dict[str, Any]:
+    channels, operations = {}, {}
+    for name, (topic, payload, retained) in TOPICS.items():
+        address = f"flawbox/{{box}}/{topic}"
+        message: dict[str, Any] = {"contentType": "image/png", "summary": "Each pixel's class."}
+        if payload:
+            message = {"summary": payload.__doc__, "payload": {"$ref": f"{name}.schema.json"}}
+        channels[name] = {
+            "address": address,
+            "parameters": {
+                key: {"description": text}
+                for key, text in PARAMETERS.items()
+                if f"{{{key}}}" in address
+            },
+            "messages": {name: message},
+        }
+        operations[name] = {
+            "action": "receive" if topic.startswith("cmd/") else "send",
+            "channel": {"$ref": f"#/channels/{name}"},
+            "bindings": {"mqtt": {"qos": 1, "retain": retained}},
+        }
+    return {
+        "asyncapi": "3.0.0",
+        "info": {"title": "Flawbox", "version": version("flawbox")},
+        "defaultContentType": "application/json",
+        "channels": channels,
+        "operations": operations,
+    }
+
+
+def pages() -> dict[Path, str]:
+    introduction = (DOCS / "config.md").read_text(encoding="utf-8").partition(MARK)[0]
+    tables = [line for title, kind in SECTIONS.items() for line in section(title, kind)]
+    documents = {"asyncapi.json": asyncapi()} | {
+        f"{name}.schema.json": payload.model_json_schema(schema_generator=Draft7)
+        for name, (_, payload, _) in TOPICS.items()
+        if payload
+    }
+    return {DOCS / "config.md": "\n".join([introduction + MARK, *tables, ""])} | {
+        DOCS / "schemas" / name: json.dumps(document, indent=2) + "\n"
+        for name, document in documents.items()
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
