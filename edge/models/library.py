@@ -79,6 +79,8 @@ class Library:
         bundle, catalogue = load_bundle(reference), self.catalogue()
         if bundle.digest != catalogue.adopted:
             self._install(bundle, bundle.manifest.name, select=True, adopting=True)
+        elif any(entry.digest == bundle.digest for entry in catalogue.entries):
+            self._mend(bundle)
 
     def install(self, bundle: Bundle, name: str | None = None, select: bool = True) -> Entry:
         name = (bundle.manifest.name if name is None else name).strip()
@@ -136,6 +138,15 @@ class Library:
             save_bundle(bundle, self._path(bundle.digest))
             self._commit(catalogue.with_current(entry, select))
         return entry
+
+    def _mend(self, bundle: Bundle) -> None:
+        """Stores it again if the stored copy has decayed."""
+        try:
+            load_bundle(self._path(bundle.digest))
+        except FlawboxError:
+            with self._editing():
+                save_bundle(bundle, self._path(bundle.digest))
+                self._hand_over()
 
     def _proven_again(self, entry: Entry) -> Entry:
         return entry.model_copy(update=self._prove(self.bundle(entry)))
