@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from timeit import repeat
@@ -16,7 +17,7 @@ import cv2
 import numpy as np
 
 from edge.arguments import parse_size
-from edge.bundle.archive import Bundle, load_bundle
+from edge.bundle.archive import load_bundle
 from edge.daemon.store.outbox import Outbox, StoredMask
 from edge.images import encode_image, write_image
 from edge.inspector import Inspector
@@ -65,7 +66,8 @@ def time_inspect(bundle: str, size: tuple[int, int], folder: Path) -> None:
         )
 
 
-def time_judge_and_report(bundle: Bundle, folder: Path) -> None:
+def time_judge_and_fill_store(reference: str, folder: Path) -> None:
+    bundle = load_bundle(reference)
     classes, build = bundle.manifest.classes, SimulatedBuild(0, JUDGED_SIZE)
     layer, random = build.layer(6), np.random.default_rng(0)
     usual = map_labels(layer.labels, CLASSES, classes)
@@ -96,6 +98,9 @@ def time_judge_and_report(bundle: Bundle, folder: Path) -> None:
         result = Result.of(inspection, build="tall", layer=number)
         outbox.commit(result, mask=stored if number <= 20 else None)
     outbox.close()
+
+
+def time_report(folder: Path) -> None:
     times, peak = run_flawbox("report", folder, "--out", folder / "tall.html")
     print(
         f"report, {REPORTED_LAYERS} stored layers of specks: {times[0]:.1f} s, peak {peak:.0f} MB, "
@@ -103,13 +108,18 @@ def time_judge_and_report(bundle: Bundle, folder: Path) -> None:
     )
 
 
+def apart(work: Callable[..., None], *arguments: object) -> None:
+    """A child's peak memory starts from its parent's, so this process must stay small."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(work, *arguments).result()
+
+
 if __name__ == "__main__":
     reference, *sizes = sys.argv[1:] or ["demo:layer"]
     for frame_size in map(parse_size, sizes or ["640x480", "2325x2325", "5472x3648"]):
         with tempfile.TemporaryDirectory() as scratch:
-            # A child's peak memory starts from its parent's, so the parent must not render.
-            with ProcessPoolExecutor(1) as renderer:
-                renderer.submit(write_build, frame_size, Path(scratch)).result()
+            apart(write_build, frame_size, Path(scratch))
             time_inspect(reference, frame_size, Path(scratch))
     with tempfile.TemporaryDirectory() as scratch:
-        time_judge_and_report(load_bundle(reference), Path(scratch))
+        apart(time_judge_and_fill_store, reference, Path(scratch))
+        time_report(Path(scratch))

@@ -107,8 +107,9 @@ class LayerFinder:
         used = False
         builds = [] if self._names else list(find_builds(path, self._inputs))
         for build in builds:
+            folder = build.resolve()
             for layer in self._layers_by_file(build).values():
-                self._add_layer(build, layer)
+                self._layers[folder, folder.name, layer.name] = layer
                 used = True
         for file in [] if path in builds else _images_in(path):
             if file.parent.name.lower() in NOT_INPUTS or any(b in file.parents for b in builds):
@@ -134,10 +135,6 @@ class LayerFinder:
         layers = read_build(build, self._inputs)
         return {p: layer for layer in layers for paths in layer.files.values() for p in paths}
 
-    def _add_layer(self, build: Path, layer: LayerFiles) -> None:
-        folder = build.resolve()
-        self._layers[folder, folder.name, layer.name] = layer
-
     def _add_file(self, file: Path, root: Path) -> bool:
         """False for an image that the model has no use for."""
         if self._names:
@@ -149,7 +146,8 @@ class LayerFinder:
         if file.parent.name.lower() in PHASES:
             for build in file.parents[1:3]:
                 if input_folders(build, self._inputs) and file in self._layers_by_file(build):
-                    self._add_layer(build, self._layers_by_file(build)[file])
+                    layer = self._layers_by_file(build)[file]
+                    self._layers[build, build.name, layer.name] = layer
                     return True
             return False
         word = PHASE_WORD.search(file.stem)

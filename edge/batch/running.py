@@ -1,6 +1,8 @@
 """Runs jobs through an inspector, while threads decode the next images and write the last."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,44 +20,61 @@ _MOST_DECODERS = 4  # each holds a frame
 
 
 def inspect_jobs(
-    inspector: Inspector, adjustments: Adjustments, jobs: Sequence[Job]
-) -> Iterator[tuple[Result, Inspection]]:
+    inspector: Inspector,
+    adjustments: Adjustments,
+    jobs: Sequence[Job],
+    use: Callable[[int, Inspection], None] | None = None,
+) -> Iterator[Result]:
+    """`use` gets each job's index and pictures, on a thread, before its result is given."""
     paths = (path for job in jobs for path in job.images.values())
     frames = map_ahead(_read, paths, min(usable_cores(), _MOST_DECODERS))
     build = None
-    for job in jobs:
-        if adjustments.cad and job.build != build:
+
+    def start(index: int, job: Job) -> Future[Result]:
+        """A function of its own, so that no variable keeps a frame alive during the next."""
+        nonlocal build
+        if adjustments.cad and job.build and job.build != build:
             inspector.adjust(adjustments.for_build(build := job.build))
         inspection = _inspect(inspector, job, {name: next(frames) for name in job.images})
-        inspection = replace(inspection, reason=_printable(inspection.reason))
-        identity = {"part_id": _printable(job.name), "build": _printable(job.build)}
-        yield (
-            Result.of(inspection, **identity, layer=job.layer, model=inspector.bundle.id),
-            inspection,
+        return user.submit(finish, index, job, inspection)
+
+    def finish(index: int, job: Job, inspection: Inspection) -> Result:
+        if use:
+            use(index, inspection)
+        return Result.of(
+            replace(inspection, reason=_printable(inspection.reason)),
+            part_id=_printable(job.name),
+            build=_printable(job.build),
+            layer=job.layer,
+            model=inspector.bundle.id,
         )
 
+    with ThreadPoolExecutor(1) as user:
+        finishing: deque[Future[Result]] = deque()
+        for index, job in enumerate(jobs):
+            finishing.append(start(index, job))
+            if len(finishing) > bool(use):
+                yield finishing.popleft().result()
+        yield from (future.result() for future in finishing)
 
-def write_pictures(
-    outcomes: Iterator[tuple[Result, Inspection]],
-    jobs: Sequence[Job],
-    classes: list[str],
-    out: Path,
-) -> Iterator[Result]:
-    """Each result, once its mask and overlay are in `out`."""
 
-    def write(named: tuple[Path, tuple[Result, Inspection]]) -> Result:
-        name, (result, inspection) = named
-        mask, overlay = (out / f"{name}{ending}" for ending in (MASK_ENDING, OVERLAY_ENDING))
+def picture_writer(
+    jobs: Sequence[Job], classes: list[str], out: Path
+) -> Callable[[int, Inspection], None]:
+    """A `use` that saves mask and overlay."""
+    names = output_names(jobs)
+    out.mkdir(parents=True, exist_ok=True)
+
+    def write(index: int, inspection: Inspection) -> None:
+        mask, overlay = (out / f"{names[index]}{end}" for end in (MASK_ENDING, OVERLAY_ENDING))
         if inspection.mask_png is None:  # an earlier run's pictures would pass for this one's
             mask.unlink(missing_ok=True)
             overlay.unlink(missing_ok=True)
         else:
             write_image(overlay, draw_overlay(inspection, classes))
             mask.write_bytes(inspection.mask_png)
-        return result
 
-    out.mkdir(parents=True, exist_ok=True)
-    return map_ahead(write, zip(output_names(jobs), outcomes, strict=True), threads=1)
+    return write
 
 
 def _read(path: Path) -> Frame | str:

@@ -42,7 +42,7 @@ def command(
     ] = None,
 ) -> None:
     """Inspect images. Exits 0 if all pass, 1 if any fail, 2 on any error."""
-    from edge.batch.running import inspect_jobs, write_pictures
+    from edge.batch.running import inspect_jobs, picture_writer
     from edge.batch.session import adjustments_from, opened
 
     adjustments = adjustments_from(
@@ -54,12 +54,8 @@ def command(
     )
     worst = 0
     with opened(bundle, inputs, adjustments, calibration, pattern, variant) as (inspector, jobs):
-        outcomes = inspect_jobs(inspector, adjustments, jobs)
-        results = (
-            write_pictures(outcomes, jobs, inspector.judge.classes, out)
-            if out
-            else (result for result, _ in outcomes)
-        )
+        write = picture_writer(jobs, inspector.judge.classes, out) if out else None
+        results = inspect_jobs(inspector, adjustments, jobs, write)
         for job, result in zip(jobs, results, strict=True):
             print(result.to_json() if as_json else _line(result, job.folder), flush=True)
             worst = max(worst, _EXIT_CODES[result.verdict])

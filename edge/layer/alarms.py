@@ -80,6 +80,7 @@ class _Build(BaseModel):
     """The latest layers stay apart from the streaks, so that a late one can take its place."""
 
     name: str | None
+    first: int
     streaks: list[_Streak] = []
     folded: int | None = None  # the highest layer within `streaks`
     recent: dict[int, list[_Hit]] = {}
@@ -106,11 +107,11 @@ class Alarms:
         builds = self._state.builds
         build = next((build for build in builds if build.name == result.build), None)
         if build is None:
-            build = _Build(name=result.build)
+            build = _Build(name=result.build, first=result.layer)
             builds[:] = [*builds[1 - _REMEMBERED_BUILDS :], build]
         self._state.latest = result.build
         if build.folded is not None and result.layer <= build.folded:
-            if build.recent and result.layer > 1:
+            if result.layer > max(build.first, 1):
                 return
             # Counting from the start again is a new build under the old name.
             build.streaks, build.folded, build.recent = [], None, {}

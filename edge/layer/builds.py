@@ -1,9 +1,11 @@
 """Build folders: `<build>/{fusion,spread}/<layer>.*`, or `<build>/<camera>/{fusion,spread}/`."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from edge.errors import FlawboxError
 from edge.images import list_images, natural_order
@@ -90,14 +92,16 @@ def read_build(build: Path, inputs: Sequence[str]) -> list[LayerFiles]:
 def match_layers(files: Mapping[str, Sequence[Path]]) -> list[LayerFiles]:
     """Groups files by layer number where that tells the layers apart, or else by name."""
     numbers = {path: layer_number(path.stem) for paths in files.values() for path in paths}
-    by_number = all(
-        len({numbers[path] for path in paths} - {None}) == len({_key(path) for path in paths})
-        for paths in files.values()
-    )
+    shared: set[int | None] = set()
+    for paths in files.values():
+        uses = Counter({stem_key(path): numbers[path] for path in paths}.values())
+        shared.update(number for number, count in uses.items() if count > 1)
+    numbers = {path: None if number in shared else number for path, number in numbers.items()}
+    by_number = None not in numbers.values()
     layers: dict[int | str | None, LayerFiles] = {}
     for role, paths in files.items():
         for path in paths:
-            key = numbers[path] if by_number else _key(path)
+            key = numbers[path] if by_number else stem_key(path)
             layer = layers.setdefault(key, LayerFiles(path.stem, numbers[path], {}))
             layer.files.setdefault(role, []).append(path)
     if by_number:
@@ -105,8 +109,9 @@ def match_layers(files: Mapping[str, Sequence[Path]]) -> list[LayerFiles]:
     return sorted(layers.values(), key=lambda layer: natural_order(layer.name))
 
 
-def _key(path: Path) -> str:
-    return path.stem.casefold()
+def stem_key(path: PurePath) -> str:
+    """The same for a name in any case, and with accents stored either way."""
+    return unicodedata.normalize("NFC", path.stem).casefold()
 
 
 def _phase_folders(folder: Path) -> dict[str, Path]:

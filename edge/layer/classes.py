@@ -1,6 +1,7 @@
 """The powder-bed classes that Flawbox knows by name."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 POWDER, PART = "powder", "part"
@@ -26,7 +27,7 @@ SEVERITY = [
 
 def class_name(text: str) -> str:
     """One spelling for "Super-Elevation", "super elevation" and the like."""
-    return re.sub(r"\W+", "_", text.casefold()).strip("_")
+    return re.sub(r"\W+", "_", unicodedata.normalize("NFKC", text).casefold()).strip("_")
 
 
 def by_severity(names: Iterable[str]) -> list[str]:

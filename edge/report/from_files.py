@@ -25,13 +25,15 @@ def inspect_builds(
 
     def pictures(by_id: dict[str, Job], result: Result) -> Inspection:
         """Inspecting the worst few again is cheaper than keeping every layer's picture."""
-        return next(inspect_jobs(inspector, adjustments, [by_id[result.id]]))[1]
+        kept: dict[int, Inspection] = {}
+        list(inspect_jobs(inspector, adjustments, [by_id[result.id]], kept.__setitem__))
+        return kept[0]
 
     for (_, name), group in groupby(jobs, lambda job: (job.folder, job.build or "")):
         if wanted in (None, name):
             own = _numbered(list(group))
             outcomes = inspect_jobs(inspector, adjustments, own)
-            results = [result.model_copy(update={"defects": []}) for result, _ in outcomes]
+            results = [result.model_copy(update={"defects": []}) for result in outcomes]
             by_id = {result.id: job for result, job in zip(results, own, strict=True)}
             yield name, results, partial(pictures, by_id)
 

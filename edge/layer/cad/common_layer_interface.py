@@ -26,7 +26,7 @@ _LANDMARK = re.compile(
 )
 _BINARY_LAYERS = {127: struct.Struct("<f"), 128: struct.Struct("<H")}
 # By command: the fields before the points, the type of a coordinate, coordinates per entry.
-_BINARY_PATHS = {
+_BINARY_PATHS: dict[int, tuple[struct.Struct, np.dtype, int]] = {
     129: (struct.Struct("<3H"), np.dtype("<u2"), 2),
     130: (struct.Struct("<2iI"), np.dtype("<f4"), 2),
     131: (struct.Struct("<2H"), np.dtype("<u2"), 4),

@@ -34,7 +34,8 @@ class PartMap:
 
 def draw_sections(sections: Sequence[Section], registration: Registration) -> PartMap:
     names = list(dict.fromkeys(section.part for section in sections))
-    numbers = np.zeros(registration.size[::-1], np.uint8 if len(names) < 256 else np.uint16)
+    depth = np.uint8 if len(names) < 256 else np.uint16
+    numbers: np.ndarray = np.zeros(registration.size[::-1], depth)
     for section in sections:
         number = names.index(section.part) + 1
         if len(section.outline):

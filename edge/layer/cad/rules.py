@@ -38,7 +38,7 @@ class CadRules:
         self._settings, self._geometry = settings, Geometry(settings.geometry)
         if BUILD not in str(settings.registration):
             load_registration(settings.registration)  # refuse at the start, not layer by layer
-        sources = {
+        sources: dict[str, list[int]] = {
             rule: [classes.index(name) for name in _SOURCES[rule] if name in classes]
             for rule in sorted(settings.rules)
         }

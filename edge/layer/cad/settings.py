@@ -25,14 +25,9 @@ class CadSettings(Record):
     area_limit_mm2: PositiveFloat = 1
     """The limit of each class that a rule gives and the bundle lacks."""
 
-    def relative_to(self, folder: Path) -> "CadSettings":
-        return self._with_paths(folder / self.geometry, folder / self.registration)
-
     def for_build(self, build: str) -> "CadSettings":
         # Build names arrive in messages, and must not lead out of the folder that was set.
         name = "_" if build in ("", ".", "..") else build.replace("/", "_").replace("\0", "_")
-        paths = (self.geometry, self.registration)
-        return self._with_paths(*(Path(str(path).replace(BUILD, name)) for path in paths))
-
-    def _with_paths(self, geometry: Path, registration: Path) -> "CadSettings":
-        return self.model_copy(update={"geometry": geometry, "registration": registration})
+        paths = {"geometry": self.geometry, "registration": self.registration}
+        filled = {key: Path(str(path).replace(BUILD, name)) for key, path in paths.items()}
+        return self.model_copy(update=filled)

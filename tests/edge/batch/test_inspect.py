@@ -121,6 +121,11 @@ def test_loose_files_pair_by_their_names(tmp_path):
     assert layers(touch(tmp_path / "x", "spread.png", "fusion.png")) == [("x", None, 2)]
 
 
+def test_a_number_that_layers_share_is_no_layer_number(tmp_path):
+    touch(tmp_path, "b/fusion/7_cam2.png", "b/fusion/8_cam2.png")
+    assert layers([tmp_path], ["fusion"]) == [("b", None, 1)] * 2
+
+
 def test_pairs_are_never_guessed(tmp_path):
     assert all("does not say" in job for job in layers(touch(tmp_path, "a.png", "b.png")))
     touch(tmp_path, "b/fusion/1.png", "b/fusion/1.jpg", "b/spread/1.png")

@@ -71,7 +71,8 @@ def test_a_new_build_starts_afresh_and_a_late_layer_of_the_old_one_clears_nothin
 
 
 def test_a_new_build_under_the_old_name_starts_afresh():
-    assert states(THREE, [*map(layer, range(1, 41)), layer(1, "o")]).endswith("A.")
+    results = [*map(layer, range(30, 1500, 30)), layer(60, "o"), layer(30, "o")]
+    assert states(THREE, results).endswith("AA.")
 
 
 def test_by_default_severe_classes_alarm_at_once_and_others_when_they_persist():

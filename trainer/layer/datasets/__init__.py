@@ -37,8 +37,8 @@ def open_layer_dataset(path: Path, split: Split = "train") -> LayerDataset:
         raise FlawboxError(f"{path}: holds no labelled {split} layer")
     if split == "train" and POWDER not in dataset.classes:
         raise FlawboxError(
-            f"{path}: nothing is labelled as powder; label some or, if every unlabelled pixel is "
-            'powder, write rest = "powder" in a dataset.toml there'
+            f"{path}: nothing is labelled as powder; label some, rename its class or, if every "
+            'unlabelled pixel is powder, write rest = "powder" in a dataset.toml there'
         )
     return dataset
 
@@ -46,7 +46,7 @@ def open_layer_dataset(path: Path, split: Split = "train") -> LayerDataset:
 def _read(root: Path, split: Split, only: Path | None) -> LayerDataset:
     settings_file, class_file = _near(root, "dataset.toml"), _near(root, "classes.txt")
     settings = read_settings(settings_file) if settings_file else DatasetSettings()
-    class_list = class_file and read_class_list(class_file)
+    class_list = read_class_list(class_file) if class_file else None
     files = list(_files(root, split))
 
     def ending(*endings: str) -> list[Path]:

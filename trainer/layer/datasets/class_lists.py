@@ -17,7 +17,6 @@ _LONGEST_NAME = 64
 _NUMBERED = re.compile(r"\W*(?:class\s*)?([0-9]{1,3})\W+(\w.*)", re.IGNORECASE)
 _NO_CLASS = {"unlabelled", "unlabeled", "ignore", "no_examples"}
 _SYNONYMS = {
-    "background": POWDER,
     "un_fused_powder": POWDER,
     "printed": PART,
     "printed_material": PART,
@@ -46,6 +45,8 @@ class DatasetSettings(Record):
         """Our name for a class; None where it marks pixels as unlabelled."""
         name = class_name(text)
         name = self.rename.get(name, _SYNONYMS.get(name, name))
+        if name == "background":  # what annotation tools call everything that nobody marked
+            name = self.rest
         return None if name in _NO_CLASS else name
 
     def classes(self, names: Iterable[str | None], source: Path) -> list[str]:

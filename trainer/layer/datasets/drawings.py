@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from edge.batch.jobs import PHASE_WORD, LayerFinder
 from edge.errors import FlawboxError, describe_invalid
-from edge.layer.builds import LABELS, PHASES, input_folders
+from edge.layer.builds import LABELS, PHASES, input_folders, stem_key
 from edge.layer.classes import POWDER, UNLABELLED, by_severity
 from trainer.layer.datasets.class_lists import DatasetSettings, read_text
 from trainer.layer.datasets.coco import read_coco
@@ -52,7 +52,7 @@ def drawn_dataset(
     classes = _classes(root, drawings, class_list, settings)
     by_stem = defaultdict(list)
     for image in images:
-        by_stem[image.stem.casefold()].append(image)
+        by_stem[stem_key(image)].append(image)
     used = [drawing for drawing in drawings if drawing.shapes or settings.rest == POWDER]
     by_image = defaultdict(list)
     for drawing in used:
@@ -110,10 +110,8 @@ def _find_image(drawing: Drawing, by_stem: dict[str, list[Path]]) -> Path:
         return home in image.parents, [*same, False].index(False), in_subset
 
     # A labelme file that was renamed along with its image still records the old name.
-    beside = [
-        i for i in by_stem[drawing.source.stem.casefold()] if i.parent == drawing.source.parent
-    ]
-    ranked = sorted(beside or by_stem[recorded.stem], key=likeness, reverse=True)
+    beside = [i for i in by_stem[stem_key(drawing.source)] if i.parent == drawing.source.parent]
+    ranked = sorted(beside or by_stem[stem_key(recorded)], key=likeness, reverse=True)
     if not ranked:
         raise FlawboxError(f"{drawing.source}: its image {drawing.image!r} is not in the data set")
     tied = [image for image in ranked if likeness(image) == likeness(ranked[0])]

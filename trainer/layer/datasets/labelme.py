@@ -52,4 +52,4 @@ def _paint(shape: _Shape, source: Path) -> Paint:
 
 
 def _decode_mask(png: bytes, source: Path) -> np.ndarray:
-    return np.atleast_3d(decode_image(png, f"{source}: a mask")).any(2)
+    return np.atleast_3d(decode_image(png, f"{source}: a mask")).max(2) > 0

@@ -46,7 +46,8 @@ def rectangle(coordinates: Sequence, degrees: float = 0) -> Paint:
 
 def ellipse(centre: Sequence[float], radii: Sequence[float], degrees: float = 0) -> Paint:
     circle = np.exp(2j * np.pi * np.arange(180) / 180)
-    return _placed(circle, *_points([centre, radii], least=2), degrees)
+    checked = _points([centre, radii], least=2)
+    return _placed(circle, checked[0], checked[1], degrees)
 
 
 def stroke(coordinates: Sequence) -> Paint:

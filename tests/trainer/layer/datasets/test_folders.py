@@ -70,7 +70,7 @@ def test_255_is_unlabelled_where_other_files_hold_class_numbers(tmp_path, areas)
     "classes",
     [
         "\ufeffPowder\r\n\r\n Part \r\n",
-        "1: Printed\n0: background\n",
+        "1: Printed\n0: Un-Fused Powder\n",
         "# ours\npowder\npart # solid",
     ],
 )
@@ -93,6 +93,18 @@ def test_doubtful_labels_are_refused(tmp_path, areas, changes, cause):
     make(tmp_path / "b", **changes)
     with pytest.raises(FlawboxError, match=cause):
         areas(tmp_path)
+
+
+def test_background_is_powder_only_if_the_user_says_so(tmp_path, areas):
+    make(tmp_path / "b", classes="background\npart")
+    assert areas(tmp_path, "test") == {None: 73600, "part": 3200}
+    (tmp_path / "dataset.toml").write_text('rest = "powder"')
+    assert areas(tmp_path) == PLAIN
+
+
+def test_accents_are_one_name_however_stored(tmp_path):
+    make(tmp_path / "b", classes="powder\nRu\u0308ckstand")
+    assert open_layer_dataset(tmp_path).classes[1] == "r\u00fcckstand"
 
 
 def test_a_missing_partner_is_named(tmp_path):
