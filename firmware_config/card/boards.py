@@ -16,7 +16,7 @@ from firmware_config.machine import plain_name
 
 def write_cards(boot: Path, kit: Kit, orders: Sequence[Order], dry_run: bool) -> None:
     """Every box is checked before the first card is touched."""
-    boxes = [plan_box(order, kiosk=order.display != "none") for order in orders]
+    boxes = [_plan(kit, order, kiosk=order.display != "none") for order in orders]
     for order, box in zip(orders, boxes, strict=True):
         if len(boxes) > 1 and not dry_run:
             _wait_for_card(boot, box, boxes)
@@ -28,13 +28,24 @@ def write_cards(boot: Path, kit: Kit, orders: Sequence[Order], dry_run: bool) ->
 
 
 def write_stick(out: Path, kit: Kit, orders: Sequence[Order], dry_run: bool) -> None:
-    boxes = [plan_box(order, kiosk=False) for order in orders]
+    boxes = [_plan(kit, order, kiosk=False) for order in orders]
     _carry_out(plan_changes(out, kit, boxes, {}), boxes, dry_run)
-    if not any(name.startswith("wheels/pycuda-") for name in kit.checksums):
+    if not kit.has_wheel("pycuda"):
         print("The kit has no pycuda, so the box will use its CPU: see the installer's guide.")
     if not dry_run:
         name = f" {plain_name(boxes[0].id)} (and so on)" if len(boxes) > 1 else ""
         print(f"On the Jetson, run: sudo sh {FOLDER}/{SCRIPT}{name}")
+
+
+def _plan(kit: Kit, order: Order, kiosk: bool) -> BoxFolder:
+    """Better to learn at the desk than at the plant that the box could not run these settings."""
+    box = plan_box(order, kiosk)
+    kinds = {source.kind for source in box.config.cameras.values()}
+    if kit.manifest.board == "jetson" and (box.config.gpio.pins or "picamera2" in kinds):
+        raise FlawboxError(f"{order.config}: [gpio] and picamera2 work only on a Raspberry Pi")
+    if "genicam" in kinds and not kit.has_wheel("harvesters"):
+        raise FlawboxError(f"{kit.folder}: a genicam source needs a kit with --add harvesters")
+    return box
 
 
 def _wait_for_card(boot: Path, box: BoxFolder, fleet: Sequence[BoxFolder]) -> None:

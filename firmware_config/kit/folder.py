@@ -41,6 +41,9 @@ class Kit:
     manifest: KitManifest
     checksums: Mapping[str, str]
 
+    def has_wheel(self, package: str) -> bool:
+        return any(name.startswith(f"wheels/{package}-") for name in self.checksums)
+
     def with_groups(self, groups: Collection[str]) -> dict[str, str]:
         """The checksums of the files that a box with only these package groups needs."""
         return {

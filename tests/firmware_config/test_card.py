@@ -151,7 +151,7 @@ def test_files_travel_and_the_boxs_own_folders_stay(card):
         Path(name).write_text(name)
     Path("box.toml").write_text(
         'box = { id = "line1", state_dir = "/mnt/ssd/state" }\n'
-        '[sources.top]\nkind = "genicam"\nproducer = "/opt/x.cti"\ncalibration = "lens.json"\n'
+        '[sources.top]\nkind = "folder"\npath = "/mnt/share"\ncalibration = "lens.json"\n'
         '[mqtt]\nhost = "broker"\nusername = "u"\npassword_file = "password"\nca_file = "ca.pem"\n'
     )
     assert "collect images" in provision("pi", card)
@@ -160,7 +160,7 @@ def test_files_travel_and_the_boxs_own_folders_stay(card):
     carried = [Path(path) for path in (top["calibration"], mqtt["password_file"], mqtt["ca_file"])]
     assert [files[path.name] for path in carried] == [b"lens.json", b"password", b"ca.pem"]
     assert {path.parent for path in carried} == {Path("/etc/flawbox")}
-    assert (settings["box"]["state_dir"], top["producer"]) == ("/mnt/ssd/state", "/opt/x.cti")
+    assert (settings["box"]["state_dir"], top["path"]) == ("/mnt/ssd/state", "/mnt/share")
 
 
 @pytest.mark.parametrize(
@@ -228,6 +228,19 @@ def test_a_jetson_gets_one_script_and_its_power_mode(jetson_kit, tmp_path):
     assert "no pycuda" in said
     machine = json.loads(box_files(tmp_path / "stick")["machine.json"])
     assert (machine["power_mode"], machine["kiosk"]) == ("25W", False)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ('"opencv"\n[gpio]\ntrigger = 17', "only on a Raspberry Pi"),
+        ('"genicam"\nproducer = "/opt/x.cti"', "--add harvesters"),
+    ],
+)
+def test_settings_that_the_kit_cannot_serve_are_refused(jetson_kit, source, message):
+    Path("box.toml").write_text(f'[box]\nid = "a"\n[source]\nkind = {source}\n')
+    with pytest.raises(FlawboxError, match=message):
+        provision("jetson", "stick", "--kit", jetson_kit)
 
 
 def test_the_laptop_side_needs_nothing_that_windows_lacks():
