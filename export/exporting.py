@@ -9,7 +9,7 @@ import numpy as np
 
 from edge.backends.cpu import CpuBackend
 from edge.bundle.archive import Bundle
-from edge.bundle.manifest import Variant
+from edge.bundle.manifest import Manifest, Variant
 from edge.models.proof import reference_tiles
 from edge.tiling import Feed
 from export.evidence import Evidence
@@ -32,18 +32,26 @@ class Lowering(Protocol):
 @dataclass(frozen=True)
 class Recipe:
     variant: Variant
-    lowering: Callable[[Network, Sequence[Feed]], Lowering]
+    lowering: Callable[[Network, Sequence[Feed], Manifest], Lowering]
 
 
-_CPU = [Recipe(Variant(name="int8", precision="int8"), CpuInt8)]
+_INT8 = Recipe(
+    Variant(name="int8", precision="int8"),
+    lambda network, tiles, manifest: CpuInt8(network, tiles, _losing_ties(manifest)),
+)
+_TENSORRT_FP16 = Recipe(
+    Variant(name="tensorrt-fp16", runtime="tensorrt", precision="fp16"),
+    lambda network, tiles, _: Half(network, tiles),
+)
+_TENSORRT_INT8 = Recipe(
+    Variant(name="tensorrt-int8", runtime="tensorrt", precision="int8"),
+    lambda network, tiles, _: TensorRtInt8(network, tiles),
+)
 RECIPES = {
-    "cpu": _CPU,
-    "pi4": _CPU,
-    "pi5": _CPU,
-    "jetson": [
-        Recipe(Variant(name="tensorrt-fp16", runtime="tensorrt", precision="fp16"), Half),
-        Recipe(Variant(name="tensorrt-int8", runtime="tensorrt", precision="int8"), TensorRtInt8),
-    ],
+    "cpu": [_INT8],
+    "pi4": [_INT8],
+    "pi5": [_INT8],
+    "jetson": [_TENSORRT_FP16, _TENSORRT_INT8],
 }
 
 
@@ -60,7 +68,7 @@ def export_variants(
     for recipe in RECIPES[target]:
         variants.pop(recipe.variant.name, None)
         files.pop(recipe.variant.file, None)
-        lowering = recipe.lowering(network, tiles)
+        lowering = recipe.lowering(network, tiles, bundle.manifest)
         for chosen in _choices(lowering, tiles):
             graph = lowering.graph(chosen)
             ruling = _rule(gate, recipe.variant, graph, chosen, lowering)
@@ -107,3 +115,10 @@ def _choices(lowering: Lowering, tiles: Sequence[Feed]) -> Iterator[list[str]]:
     }
     ranked = sorted(harm, key=harm.__getitem__, reverse=True)
     yield from (ranked[kept:] for kept in KEPT_IN_FLOAT if kept < len(ranked))
+
+
+def _losing_ties(manifest: Manifest) -> list[int]:
+    """Output channels that the layer decoder rules against in a tie: powder, and the gates."""
+    classes = len(manifest.classes)
+    gates = range(2 * classes, 2 * classes + manifest.tiling.stride**2)
+    return {"scores": [], "logits": [0], "cell_pairs": [0, classes, *gates]}[manifest.head]

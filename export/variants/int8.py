@@ -58,6 +58,12 @@ class CpuInt8(Int8):
     # Without VNNI, x86 adds two neighbouring products in 16 bits, and 255 x 128 just fits.
     largest_pair = 128
 
+    def __init__(self, network: Network, tiles: Sequence[Feed], lose_ties: Sequence[int] = ()):
+        """A rounded output has many ties. The channels that `lose_ties` gain half a step."""
+        super().__init__(network, tiles)
+        if head := self._kernels.get(name := network.outputs[0].name):
+            head.bias[list(lose_ties)] += self._grid(name).scale / 2
+
     def graph(self, convolutions: Collection[str]) -> bytes:
         writer, region = QdqWriter(self.network), self.network.region(convolutions)
         for node in self.network.nodes:
