@@ -97,7 +97,6 @@ def time_judge_and_fill_store(reference: str, folder: Path) -> None:
     for number in range(1, REPORTED_LAYERS + 1):
         result = Result.of(inspection, build="tall", layer=number)
         outbox.commit(result, mask=stored if number <= 20 else None)
-    outbox.close()
 
 
 def time_report(folder: Path) -> None:
