@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from edge.bundle.manifest import Manifest, Polygon
+from edge.bundle.manifest import Polygon, Variant
 from edge.daemon.box import Box
 from edge.errors import FlawboxError
 from edge.ignore_regions import ignored_cells
@@ -72,20 +72,19 @@ class Installing:
 
     def sensitivity(self) -> dict[str, Any]:
         manifest, adjustments, results = self._box.manifest, self._box.adjustments, self._judged()
-        if manifest is None:
+        if manifest is None or (variant := self._box.variant) is None:
             raise FlawboxError("the box has no model")
         least_mm = adjustments.min_defect_mm
         if least_mm is None and manifest.board:
             least_mm = manifest.board.min_defect_mm
         drawn = self._journal.latest("ignore")
         redrawn_since = drawn and results and drawn.at > results[-1].captured_at
-        precision = self._box.status().precision
         return {
             "product": self._box.status().product,
             "sensitivity": adjustments.sensitivity,
             "exact": not (least_mm or redrawn_since),
             "results": [
-                self._teaching.describe(result) | {"load": _load(result, manifest, precision)}
+                self._teaching.describe(result) | {"load": _load(result, variant)}
                 for result in results
             ],
         }
@@ -137,10 +136,9 @@ class Installing:
         return next((spec.limits for spec in own), None)
 
 
-def _load(result: Result, manifest: Manifest, precision: str | None) -> float:
+def _load(result: Result, variant: Variant) -> float:
     """The score as a share of the threshold at sensitivity 1."""
     assert result.score is not None and result.size
-    variants = (variant for variant in manifest.variants if variant.precision == precision)
-    threshold = next(variants, manifest.variants[0]).threshold
-    level = threshold.for_pixels(result.size[0] * result.size[1]) if threshold else 1
+    pixels = result.size[0] * result.size[1]
+    level = variant.threshold.for_pixels(pixels) if variant.threshold else 1
     return max(result.score / level, 1e-6)

@@ -30,7 +30,7 @@ class Operating:
         self._box, self._journal, self._teaching, self._state = box, journal, teaching, state
 
     def trigger(self, part_id: Name | None = None) -> dict[str, Any]:
-        result_id = self._box.trigger(TriggerCommand(part_id=part_id), origin="screen")
+        result_id = self._box.trigger(TriggerCommand(part_id=part_id))
         return {"id": result_id, "triggers": self._state.triggers}
 
     def select(self, by: str, name: Name) -> None:
@@ -90,10 +90,13 @@ class Operating:
         return {"counts": counts, "limit": MAX_PER_LABEL}
 
     def collect(self, by: str, whose: Whose, on: bool) -> None:
-        self._journal.record(
-            Change(by=by, action="collect", subject=self._product(whose), after=on)
-        )
-        self._box.collect(on)
+        # Starting needs the record, which names the set. Stopping must work on a full disk too.
+        if not on:
+            self._box.collect(False)
+        product = self._product(whose)
+        self._journal.record(Change(by=by, action="collect", subject=product, after=on))
+        if on:
+            self._box.collect(True)
 
     def download(self, whose: Whose) -> Response:
         pieces = dataset_zip(self._box, self._teaching, self._product(whose))

@@ -69,7 +69,7 @@ class LiveState:
         if status.code == "stalled":  # newer triggers may have gone unnoticed
             current = None
         since = shift_start(datetime.now().astimezone(), self._settings.shifts)
-        classes = {*SEVERITY, "anomaly", *(box.manifest.classes if box.manifest else [])}
+        classes = {*SEVERITY, "anomaly", *box.classes}
         state = status.model_dump(include=_FROM_STATUS, by_alias=True) | {
             "name": box.config.box.id,
             "language": self._settings.language,
@@ -93,6 +93,6 @@ class LiveState:
         with suppress(FlawboxError):
             recent = box.history.find(RECENT_PARTS, brief=True)
             state["recent"] = [teaching.describe(result) for result in recent]
-            state["build"] = next((one.build for one in recent if one.build is not None), None)
+            state["build"] = next(iter(box.history.builds()), None)
             state["counts"] = box.history.counts(since)
         return state

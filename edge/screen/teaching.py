@@ -57,6 +57,7 @@ class Teaching:
         return result.model_dump(by_alias=True, exclude={"totals"}) | {
             "collected": is_collected(result),
             "label": self.corrections.get(result.id, GOOD if is_kept else None),
+            "over_limit": [name for name, total in result.totals.items() if total.over_limit],
             "defect_count": sum(total.count for total in result.totals.values()),
         }
 
@@ -146,7 +147,7 @@ class Teaching:
 
     def _collecting_for(self) -> str | None:
         started = self._journal.latest("collect")
-        return started.subject if started and self._box.manifest else None
+        return self._box.status().product if started and started.subject else None
 
     def _product_of(self, result: Result) -> str | None:
         """The product that it was inspected as, which may no longer be the selected one."""

@@ -52,7 +52,7 @@ export const confirm = (title, text, action) =>
 export const pick = (title, names, chosen) =>
   sheet("choices", title, (finish) =>
     el("div.list", {}, names.map((name) =>
-      el("button", { onclick: () => finish(name) }, el("b", {}, name), name === chosen && icon("check")),
+      el("button", { onclick: () => finish(name) }, el("b", {}, name || "–"), name === chosen && icon("check")),
     )),
   );
 

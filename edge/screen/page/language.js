@@ -41,10 +41,10 @@ export const dateAndTime = (time) =>
 export const className = (name) =>
   hasText(`class.${name}`) ? t(`class.${name}`) : name.replaceAll("_", " ");
 
-/** A reason starts with a keyword, which we put into plain words where we know it. */
+/** A reason starts with a keyword, which we put into plain words. */
 export function plainReason(reason) {
   const key = `reason.${reason.split(":")[0].replaceAll(" ", "_")}`;
-  return hasText(key) ? t(key) : reason;
+  return t(hasText(key) ? key : "reason.other");
 }
 
 export function defectSize({ bbox, bbox_mm }) {

@@ -31,7 +31,7 @@ async function open(name) {
 }
 
 function renderHeader() {
-  const { name, product, products, task, counts, shift_start } = box.state;
+  const { name, product, products, task, collecting, counts, shift_start } = box.state;
   document.title = `${name} · Flawbox`;
   refill($("#box-name"), name, () => name);
   refill($("#product-name"), product, () => product ?? t("product.none"));
@@ -43,7 +43,8 @@ function renderHeader() {
     ),
   ]);
   navButton("printer").hidden = task !== "layer";
-  navButton("operator").hidden = navButton("teach").hidden = task === "layer";
+  navButton("operator").hidden = task === "layer";
+  navButton("teach").hidden = task === "layer" && !collecting;
 }
 
 box.addEventListener("state", () => {

@@ -57,10 +57,9 @@ function render() {
   }
   showCorrection($(".correct", root), result);
 
-  const action = can_trigger ? (collecting ? "collect" : "inspect") : "automatic";
+  root.classList.toggle("automatic", !can_trigger);
+  const action = collecting ? "collect" : "inspect";
   refill($("#inspect"), action, () => [icon("inspect"), t(`action.${action}`)]);
-  $("#inspect").disabled = !can_trigger;
-  $("#part").disabled = !can_trigger;
   $("#part").classList.toggle("filled", partId !== "");
   refill($("#part"), partId, () => [icon("barcode"), stack(t("part.next"), partId || t("part.prompt"))]);
   refill($("#recent"), recent, () =>

@@ -3,7 +3,7 @@
 import { box, coalesced, get } from "./box.js";
 import { drawChart } from "./chart.js";
 import { pick } from "./dialogs.js";
-import { $, clamp, el, fill, styled } from "./dom.js";
+import { $, clamp, el, fill, refill, styled } from "./dom.js";
 import { className, language, number, t } from "./language.js";
 import { showVerdict, showWaiting } from "./verdict.js";
 import { Viewer } from "./viewer.js";
@@ -12,7 +12,10 @@ const root = $("#printer");
 const viewer = new Viewer($(".viewer", root));
 const slider = $("#layer");
 
-let build = { name: null, seq: 0, layers: [], classes: [] };
+const unread = (name) => ({ name, seq: 0, layers: [], classes: [] });
+const colourOf = (name) => box.state.colours[name] ?? "white"; // a class of an earlier model
+
+let build = unread(null);
 let pinned = null; // { build, layer } while the operator looks back; null follows the printer
 let tinted = true;
 let result = null;
@@ -20,15 +23,22 @@ let chart = { stamp: null, moveCursor: null };
 
 async function update() {
   const name = pinned?.build ?? box.state.build;
-  if (name !== build.name) build = { name, seq: 0, layers: [], classes: [] };
-  if (name === null || build.seen === box.state.recent[0]?.seq) return;
-  build.seen = box.state.recent[0]?.seq;
+  if (name !== build.name) build = unread(name);
+  const newest = box.state.recent[0]?.id;
+  if (name === null || build.seen === newest) return;
   const { layers, seq } = await get("layers", { build: name, after: build.seq });
   // A layer that was inspected again replaces its first result.
   const byNumber = new Map([...build.layers, ...layers].map((one) => [one.layer, one]));
   build.layers = [...byNumber.values()].sort((a, b) => a.layer - b.layer);
   build.classes = [...new Set([...build.classes, ...layers.flatMap((one) => Object.keys(one.areas))])].sort();
-  build.seq = seq;
+  Object.assign(build, { seq, seen: newest });
+}
+
+function legendEntry(name, area) {
+  const amount = area > 0 && el("b", {}, number(area, area < 1 ? 2 : 1));
+  const entry = el("span", {}, el("span", {}, className(name)), amount);
+  entry.classList.toggle("absent", !amount && name !== "part");
+  return styled(entry, { "--colour": colourOf(name) });
 }
 
 function renderTrend(shown) {
@@ -40,16 +50,11 @@ function renderTrend(shown) {
   const axis = t(hasHeights ? "layer.by_height" : "layer.by_number");
   fill($("#trend-title"), shown && t("layer.trend", { unit, axis }));
   const stamp = [build.name, build.seq, language(), $("#chart").clientWidth, $("#chart").clientHeight].join();
-  const entry = (name, area) =>
-    styled(el("span", {}, el("span", {}, className(name)), el("b", {}, area)), { "--colour": box.state.colours[name] });
-  fill($("#legend"), shown && [
-    entry("part", ""),
-    ...classes.map((name) => entry(name, shown.verdict === "error" ? "–" : number(shown.areas[name] ?? 0, 1))),
-  ]);
+  fill($("#legend"), shown && ["part", ...classes].map((name) => legendEntry(name, shown.areas[name])));
   if (!inspected.length) return fill($("#chart"));
   if (stamp !== chart.stamp) {
     const lines = classes.map((name) => ({
-      colour: box.state.colours[name],
+      colour: colourOf(name),
       points: inspected.map((one) => [heightOf(one), one.areas[name] ?? 0]),
     }));
     chart = { stamp, moveCursor: drawChart($("#chart"), [inspected[0], inspected.at(-1)].map(heightOf), lines) };
@@ -69,7 +74,7 @@ const render = coalesced(async () => {
   $("#layer-up").disabled = index === layers.length - 1;
   $("#follow").ariaPressed = !pinned;
   $("#build").disabled = build.name === null;
-  fill($("#build span"), build.name ?? t("nav.build"));
+  refill($("#build span"), build.name, () => build.name || t("nav.build"));
   renderTrend(layers[index]);
 
   const id = (!pinned && current?.id) || layers[index]?.id;
@@ -101,6 +106,6 @@ $("#build").onclick = async () => {
   if (name !== null) await pin(name === box.state.build ? null : { build: name });
 };
 new ResizeObserver(() => root.hidden || render()).observe($("#chart"));
-box.addEventListener("lost", () => (build = { name: null, seq: 0, layers: [], classes: [] }));
+box.addEventListener("lost", () => (build = unread(null)));
 
 export const printer = { render };

@@ -37,7 +37,7 @@ const render = coalesced(async () => {
 $("#collect").onclick = async () => {
   const on = !canStop();
   if (box.state.product) await post(`teaching/${chosen}/collect`, { on });
-  if (on) $("nav [data-view=operator]").click();
+  if (on) $("nav button:not([hidden])").click();
 };
 
 $("#discard").onclick = async () => {

@@ -29,7 +29,7 @@ export function summary(result) {
   if (result.collected) return t(result.label ? "summary.collected" : "summary.not_kept");
   if (result.verdict === "error") return plainReason(result.reason);
   if (result.verdict === "pass") return t(result.layer === null ? "summary.pass" : "summary.within_limits");
-  if (result.layer !== null) return result.reason.split(": ").at(-1).split(", ").map(className).join(", ");
+  if (result.layer !== null) return result.over_limit.map(className).join(", ");
   return t("summary.defects", { n: result.defect_count });
 }
 
@@ -54,7 +54,7 @@ export function showVerdict(root, result, earlier = false) {
     earlier && el("small.eyebrow", {}, icon("history"), t("verdict.earlier")),
     el("p", {}, summary(result)),
     largest && el("span.more", {}, t("summary.largest", { n: result.defect_count, size: defectSize(largest) })),
-    earlier && failedToInspect && summary(result) !== result.reason && el("span.more", {}, result.reason),
+    earlier && failedToInspect && el("span.cause", {}, result.reason),
     correctionTag(result),
     el("footer", {}, el("b", {}, nameOf(result)), (earlier ? dateAndTime : clock)(result.captured_at)),
   ]);

@@ -4,7 +4,7 @@ import { address, box, coalesced } from "./box.js";
 import { clamp, el, fill, icon, percent, styled } from "./dom.js";
 import { className, defectSize, t } from "./language.js";
 
-const LABELLED_DEFECTS = 3;
+const FEW_DEFECTS = 3; // more size labels would cover each other
 const OUTLINED_DEFECTS = 40;
 const FINGER_PX = 48;
 const TAP_SLOP_PX = 14;
@@ -90,16 +90,21 @@ export class Viewer {
     this.#picture.replaceWith(picture);
     this.#picture = picture;
     this.#size = result.size ?? [picture.naturalWidth, picture.naturalHeight];
-    // Layers show their classes as a tint, and keep the zoom while the slider moves.
-    const isLayer = result.layer !== null;
-    const outlined = isLayer ? [] : result.defects.slice(0, OUTLINED_DEFECTS);
-    fill(this.#outlines, outlined.map((defect, index) => this.#outline(defect, index)));
-    this.#zoom(isLayer && loaded && result.size ? this.#centre : null);
+    // The zoom stays from layer to layer, so that the slider shows one spot growing.
+    this.#zoom(result.layer !== null && loaded && result.size ? this.#centre : null);
   });
 
-  #outline(defect, index) {
+  /** A layer shows its classes as a tint, so only the chosen defect is outlined. */
+  #drawOutlines() {
+    const { defects = [], layer } = this.#result ?? {};
+    const labelled = defects.length > FEW_DEFECTS ? 1 : FEW_DEFECTS;
+    const isOutlined = (index) => index === this.#chosen || (layer === null && index < OUTLINED_DEFECTS);
+    fill(this.#outlines, defects.map((defect, index) => isOutlined(index) && this.#outline(defect, index < labelled)));
+  }
+
+  #outline(defect, labelled) {
     const [x, y] = defect.bbox;
-    const label = index < LABELLED_DEFECTS && el("span", {}, defectSize(defect));
+    const label = labelled && el("span", {}, defectSize(defect));
     const outline = this.#place(el("div.outline", {}, label), defect.bbox);
     outline.classList.toggle("leftward", x > 0.65 * this.#size[0]);
     outline.classList.toggle("below", y < 0.15 * this.#size[1]);
@@ -132,6 +137,7 @@ export class Viewer {
     this.#root.classList.toggle("zoomed", centre !== null);
     this.#detail.hidden = true;
     this.#arrange();
+    this.#drawOutlines();
     this.#loadDetail();
     fill(this.#bar, centre && this.#zoomControls());
   }

@@ -18,7 +18,7 @@ PIN = "4711"
 class Bench:
     def __init__(self, folder, bundle=None, screen="", tables=""):
         self.folder, self.state_dir = folder, folder / "state"
-        self.view = board_image()  # or an exception
+        self.view = board_image()  # or an exception, or a simulated layer
         self.shutter = threading.Event()  # clear it to hold the next frame back
         self.shutter.set()
         self._bundle = bundle
@@ -32,7 +32,7 @@ class Bench:
         self.shutter.wait(PATIENCE_S)
         if isinstance(self.view, Exception):
             raise self.view
-        return self.view.copy()
+        return getattr(self.view, exposure.phase or "", self.view).copy()
 
     def close(self):
         pass
@@ -59,7 +59,7 @@ class Bench:
     def inspect(self, image, **command):
         """Triggers as the plant would, and waits until the frame is on disk."""
         self.view = image
-        result_id = self.box.trigger(TriggerCommand(**command), "screen")
+        result_id = self.box.trigger(TriggerCommand(**command))
         wait_for(lambda: self.box.history.images(result_id))
         return self.box.history.get(result_id)
 

@@ -95,4 +95,5 @@ class Screen:
         """Checks the layout. With SCREENSHOTS set to a folder, also saves the picture there."""
         if folder := os.environ.get("SCREENSHOTS"):
             self.page.screenshot(path=Path(folder, self.size, f"{state}.png"))
-        assert self.page.evaluate(_LAYOUT_FAULTS) == [], state
+        faults = self.page.evaluate(_LAYOUT_FAULTS)
+        assert not faults, f"{state}: {faults}"

@@ -1,6 +1,7 @@
 """The page in Chromium, by touch, at both sizes."""
 
 import re
+import signal
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -15,7 +16,15 @@ from edge.errors import FlawboxError
 from edge.images import decode_image
 from edge.quality import learn_limits, measure
 from edge.screen.pin import PIN_FILE
-from tests.edge.daemon.rig import wait_for
+from tests.edge.daemon.rig import (
+    SIMULATOR,
+    daemon,
+    drop,
+    free_port,
+    running_service,
+    wait_for,
+    write_config,
+)
 from tests.edge.screen.bench import PIN
 from tests.toy_bundles import board_bundle, board_image, layer_bundle, layer_image
 
@@ -89,7 +98,7 @@ def test_a_trigger_from_elsewhere_clears_the_verdict_and_the_scanned_id(bench, s
     expect(screen[VERDICT]).to_have_text("PASS")
     expect(screen["#part b"]).to_have_text("Scan or tap")
     bench.shutter.clear()
-    bench.box.trigger(origin="screen")
+    bench.box.trigger()
     expect(screen[VERDICT]).to_have_text("Inspecting…")
 
 
@@ -155,6 +164,22 @@ def test_trouble_is_stated_in_plain_words(start, screen):
     expect(screen[".verdict p"]).to_have_text("Die Kamera lieferte kein Bild.")
 
 
+def test_a_watched_folder_needs_no_inspect_button(screen, tmp_path):
+    specks = [(x, 40 + x % 200, 12, 12) for x in range(0, 1600, 70)]
+    drop(tmp_path / "incoming/strip.png", board_image(1600, 300, specks))
+    with running_service(tmp_path) as service:
+        screen.open(service.screen_url)
+        expect(screen[".outline"]).to_have_count(len(specks))
+        expect(screen["#trouble b"]).to_have_text("Results are not reaching the plant")
+        expect(screen["#inspect"]).to_have_count(0)
+        screen.look("folder")
+        drop(tmp_path / "incoming/tiny.png", board_image(4, 4))
+        expect(screen[VERDICT]).to_have_text("ERROR")
+        screen["#recent button"].first.tap()
+        expect(screen["#review .cause"]).to_contain_text("wrong geometry")
+        screen.look("review-error")
+
+
 def test_a_lost_box_greys_the_screen_and_its_pass_does_not_return(bench, screen):
     bench.inspect(GOOD)
     screen.open(bench.url)
@@ -181,6 +206,20 @@ def test_a_silent_box_counts_as_lost_within_three_seconds(bench, screen):
     expect(screen["#lost"]).to_have_count(0)
     screen.page.clock.run_for(2900)
     expect(screen["#lost"]).to_be_visible()
+
+
+@one_size
+def test_a_press_that_reaches_a_frozen_box_late_inspects_nothing(screen, tmp_path):
+    toml = f"{SIMULATOR}[triggers]\ndeadline_s = 0.5\n[screen]\nport = {(port := free_port())}\n"
+    with daemon(write_config(tmp_path, toml)) as box:
+        wait_for(lambda: "is ready" in box.log.read_text())
+        screen.open(f"http://127.0.0.1:{port}/").scan("A1")
+        box.process.send_signal(signal.SIGSTOP)
+        screen["#inspect"].dispatch_event("click")
+        expect(screen["#lost"]).to_be_visible()
+        box.process.send_signal(signal.SIGCONT)
+        expect(screen[".verdict footer b"]).to_have_text("A1")
+        expect(screen[".verdict p"]).to_contain_text("too late")
 
 
 def test_history_is_searched_by_scanning_and_exported(bench, screen):

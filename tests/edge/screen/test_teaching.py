@@ -60,10 +60,12 @@ def test_the_download_is_a_data_set_that_outlasts_the_quota_and_a_restart(start,
 def test_products_do_not_share_boards(bench):
     oak = bench.inspect(BAD)
     collect(bench, "new", board_image())
+    bench.api("teaching/current/collect", {"on": True})
     bench.box.models.install(board_bundle(name="../Beech"))
     wait_for(lambda: bench.box.status().product == "../Beech")
     correct(bench, oak)
-    assert (counts(bench), counts(bench, "new")) == ((0, 0, 0), (1, 0, 0))
+    bench.inspect(board_image())
+    wait_for(lambda: (counts(bench), counts(bench, "new")) == ((1, 0, 0), (1, 0, 0)))
     bench.api("product", {"name": "Oak 19"})
     wait_for(lambda: counts(bench) == (0, 1, 0))
 
