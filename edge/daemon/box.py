@@ -51,13 +51,16 @@ class Box:
         self._ticked_at = float("inf")
         self._suspect_until = 0.0
 
-    def start(self) -> None:
-        """Makes it able to answer triggers. `watch_folders` and regular `tick`s do the rest."""
-        threads, on_stop = self.context.threads, self._started.callback
+    def open(self) -> None:
+        """From here on a trigger gets a result, if only an error."""
         self._held.enter_context(holding_state_dir(self.config.box.state_dir))
         self._held.callback(self.context.outbox.database.close)
         self.ledger.mend()
         self._clock = ClockWatch(self._last_known_time())
+
+    def start(self) -> None:
+        """Loads the model and opens the cameras. `watch_folders` and `tick` do the rest."""
+        threads, on_stop = self.context.threads, self._started.callback
         self._held.callback(self._keeper.close)
         threads.start("loading the model", self._keeper.run)
         self._keeper.settled.wait(_FIRST_LOAD_S)
@@ -110,10 +113,10 @@ class Box:
         self.context.listeners.append(listener)
 
     def trigger(
-        self, command: TriggerCommand | None = None, origin: str = "", refusal: str | None = None
+        self, command: TriggerCommand | None = None, refusal: str | None = None
     ) -> str | None:
         """The id of the result to come; None for a repeat. A `refusal` makes it an error."""
-        if origin != "screen" and (self._was_paused() or time.monotonic() < self._suspect_until):
+        if self._was_paused() or time.monotonic() < self._suspect_until:
             refusal = refusal or "late: the box was held up, so the part may have moved on"
         return self.station.trigger(command or TriggerCommand(), refusal)
 
@@ -213,7 +216,8 @@ class Box:
 
     def picture(self, result_id: str) -> Image | None:
         """The pixels that the result's mask lines up with, if they are still kept."""
-        if (latest := self.latest) and latest.result.id == result_id:
+        latest = self.latest
+        if latest and latest.result.id == result_id and latest.inspection.picture is not None:
             return latest.inspection.picture
         result, model = self.history.get(result_id), self._keeper.running
         if not result or not (paths := self.history.images(result_id)):

@@ -1,5 +1,6 @@
 """Keeps a camera open, and keeps its faults from becoming the box's."""
 
+import math
 import queue
 import threading
 import time
@@ -27,7 +28,8 @@ class _Session:
     """One opening of a source, on a thread of its own that may be left to hang."""
 
     def __init__(self, opener: Callable[[], Source]) -> None:
-        self.began = time.monotonic()
+        self.hung_after = time.monotonic() + _OPEN_S
+        self.fault: str | None = None
         self.opened: Future[None] = Future()
         self.requests: queue.SimpleQueue[tuple[Exposure, Future] | None] = queue.SimpleQueue()
         self.thread = threading.Thread(target=self._run, args=[opener], name="camera", daemon=True)
@@ -37,18 +39,27 @@ class _Session:
         try:
             source = opener()
         except FlawboxError as error:
-            self.opened.set_exception(error)
+            self.fault = str(error)
+            self.opened.set_result(None)
             return
+        self.hung_after = math.inf
         self.opened.set_result(None)
         while request := self.requests.get():
-            if request[1].set_running_or_notify_cancel():
-                try:
-                    request[1].set_result(source.capture(request[0]))
-                except Exception as error:  # drivers share no narrower base
-                    request[1].set_exception(error)
+            self._capture(source, *request)
             del request
         with suppress(Exception):
             source.close()
+
+    def _capture(self, source: Source, exposure: Exposure, frame: Future) -> None:
+        if not frame.set_running_or_notify_cancel():
+            return
+        self.hung_after = time.monotonic() + exposure.timeout_s
+        try:
+            frame.set_result(source.capture(exposure))
+        except Exception as error:  # drivers share no narrower base
+            self.fault = str(error) if isinstance(error, FlawboxError) else repr(error)
+            frame.set_exception(error)
+        self.hung_after = math.inf
 
 
 class Camera:
@@ -65,7 +76,7 @@ class Camera:
         self._lock = threading.RLock()
 
     def tend(self, task: Task | None, wait_s: float = 0) -> None:
-        """Opens the camera if it is closed. Call it often."""
+        """Closes the camera if it has failed, and opens it if it is closed. Call it often."""
         with self._lock:
             if self.settings.kind == "simulator" and task != self._task:
                 self._task = task
@@ -75,38 +86,34 @@ class Camera:
                 if len(self._closing) >= _MOST_HUNG:
                     raise FlawboxError(f"{self.label} keeps hanging in its driver")
                 self._session = _Session(lambda: open_source(self.settings, task))
-            if not (session := self._session) or not self.fault:
+            if not (session := self._session):
                 return
-            if wait([session.opened], wait_s).done:
-                if error := session.opened.exception():
-                    self._fail(session, str(error))
-                else:
-                    self.fault = None
-                    self._context.alarms.set(self._alarm, None)
-                    self._context.emit("status")
-            elif time.monotonic() - session.began > _OPEN_S:
-                self._fail(session, f"{self.label} hung while being opened")
+            is_open = wait([session.opened], wait_s).done
+            if session.fault or time.monotonic() > session.hung_after:
+                self._fail(session, session.fault or f"{self.label} does not answer")
+            elif is_open and self.fault:
+                self.fault = None
+                self._context.alarms.set(self._alarm, None)
+                self._context.emit("status")
 
-    def request(self, exposure: Exposure) -> Callable[[], Image]:
-        """Starts a capture. What it returns waits for the frame, or raises FlawboxError."""
-        deadline = time.monotonic() + exposure.timeout_s
-        session, fault, frame = self._session, self.fault, Future[Image]()
+    def request(self, exposure: Exposure, deadline: float) -> Callable[[], Image]:
+        """Starts a capture. What it returns waits for the frame, or raises FlawboxError.
+
+        A frame may miss its `deadline` through no fault of the camera, which has hung only once
+        the exposure's own timeout is over.
+        """
+        session, frame = self._session, Future[Image]()
         if session:
             session.requests.put((exposure, frame))
 
         def collect() -> Image:
-            if not session:
-                raise FlawboxError(f"camera: {fault}")
-            if not wait([frame], max(deadline - time.monotonic(), 0)).done:
-                if frame.cancel():  # still opening, or busy with a frame for the live view
-                    raise FlawboxError(f"camera: {fault or 'it was not free in time'}")
-                cause = f"no frame from {self.label} within {exposure.timeout_s:.1f} s"
-            elif error := frame.exception():
-                cause = str(error) if isinstance(error, FlawboxError) else repr(error)
-            else:
-                return frame.result()
-            self._fail(session, cause)
-            raise FlawboxError(f"camera: {cause}")
+            if not session or not wait([frame], max(deadline - time.monotonic(), 0)).done:
+                frame.cancel()
+                raise FlawboxError(f"camera: {self.fault or f'no frame from {self.label} in time'}")
+            if frame.exception():
+                self._fail(session, str(session.fault))
+                raise FlawboxError(f"camera: {session.fault}")
+            return frame.result()
 
         return collect
 
@@ -124,7 +131,7 @@ class Camera:
 
     def close(self) -> None:
         with self._lock:
-            self._retry_at = float("inf")
+            self._retry_at = math.inf
             self._let_go()
         for thread in self._closing[-1:]:
             thread.join(3)

@@ -8,13 +8,12 @@ import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
-from paho.mqtt.client import MQTTMessage
 from rich.console import Console
 from rich.text import Text
 
 from edge.daemon.config import Config
 from edge.daemon.messages import TriggerCommand
-from edge.daemon.mqtt.connection import connect
+from edge.daemon.mqtt.connection import Message, connect
 from edge.daemon.service import Service
 from edge.result import Result
 from edge.screen.pin import set_pin
@@ -38,7 +37,7 @@ def run_demo(bundle: str, count: int | None, interval_s: float) -> None:
         service.stop_on_signals()
         set_pin(Path(state_dir), pin := f"{secrets.randbelow(10**6):06}")
 
-        def show(message: MQTTMessage) -> None:
+        def show(message: Message) -> None:
             result = Result.model_validate_json(message.payload)
             if not service.stop.is_set():
                 try:
@@ -67,7 +66,7 @@ def _bring_parts(service: Service, interval_s: float) -> None:
             own = current.id
             if service.stop.wait(_HOLD_S):
                 return
-        own = box.trigger(TriggerCommand(part_id=f"demo-{number:04}"), "timer")
+        own = box.trigger(TriggerCommand(part_id=f"demo-{number:04}"))
         if service.stop.wait(interval_s):
             return
 

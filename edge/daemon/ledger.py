@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from typing import get_args
 
 from edge.daemon.context import Context
@@ -80,6 +81,9 @@ class Ledger:
         source: str | None = None,
     ) -> Result | None:
         """Answers the job's tickets. None if they all have their answer already."""
+        if inspection.picture is not None and (last := self.latest):
+            # The next file is being decoded already, and needs the memory.
+            self.latest = replace(last, inspection=replace(last.inspection, picture=None))
         mask = None
         if inspection.cells is not None and inspection.cells.any():
             png = encode_image(inspection.cells, ".png")

@@ -122,7 +122,7 @@ class ModelKeeper:
         try:
             selected = self.library.selected()
             self.absent = not (selected or self.running)
-            if selected and (not tried or selected.key != tried.key):
+            if selected and selected != tried:
                 tried = selected
                 self._switch(selected)
                 self._context.alarms.set("model", None)

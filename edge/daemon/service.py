@@ -66,6 +66,13 @@ class Service:
         # Left last, in reverse: so the box finishes while its results can still go out.
         links = parts.enter_context(ExitStack())
         links.callback(box.close)
+        box.open()
+        # Before the model loads, since a crash may have left the pass pin high.
+        self._pins = Pins(config.gpio, self._fire)
+        parts.callback(self._pins.close)
+        box.station.light = self._pins.light
+        if config.gpio.pins:
+            box.subscribe(lambda event: self._pins.show(self._outputs))
         parts.callback(box.finish)
         box.start()
         screen = ScreenServer(box, config.screen)
@@ -85,11 +92,6 @@ class Service:
         for publisher in publishers:
             publisher.start()
             links.callback(publisher.stop)
-        self._pins = Pins(config.gpio, self._fire)
-        parts.callback(self._pins.close)
-        box.station.light = self._pins.light
-        if config.gpio.pins:
-            box.subscribe(lambda event: self._pins.show(self._outputs))
         box.watch_folders()
         if config.triggers.interval_s:
             box.context.threads.start(
@@ -101,12 +103,12 @@ class Service:
         return not self.box.hindrance(), current.verdict if current else None
 
     def _fire(self, phase: Phase | None) -> None:
-        self.box.trigger(TriggerCommand(phase=phase), "gpio")
+        self.box.trigger(TriggerCommand(phase=phase))
 
     def _keep_time(self, interval_s: float) -> None:
         due = time.monotonic()
         while not self.box.context.stopping.wait(due - time.monotonic()):
-            self.box.trigger(origin="timer")
+            self.box.trigger()
             due = max(due + interval_s, time.monotonic())
 
 

@@ -5,7 +5,6 @@ import queue
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from threading import Lock
 
 from edge.daemon.camera import Camera
@@ -25,7 +24,7 @@ from edge.inspection import Frame
 
 log = logging.getLogger(__name__)
 
-_RENDER_S = 50  # a simulated part does not move on, so it may take its time
+_RENDER_S = 40  # a simulated part does not move on, so it may take its time
 _PREVIEW_S = 5
 
 
@@ -76,7 +75,7 @@ class Station:
         if not (camera := self.cameras.get(next(iter(self.cameras), "") if name is None else name)):
             raise FlawboxError("there is no camera to look through")
         with self._lit():
-            return camera.request(Exposure(timeout_s=_PREVIEW_S))()
+            return camera.request(Exposure(timeout_s=_PREVIEW_S), time.monotonic() + _PREVIEW_S)()
 
     def run(self) -> None:
         while accepted := self._accepted.get():
@@ -122,20 +121,19 @@ class Station:
         return ticket.model_copy(update={"build": build, "layer": layer})
 
     def _capture(self, ticket: Ticket, deadline: float) -> None:
-        model = self._models.running
+        model, allowed_s = self._models.running, self._rules.deadline_s
         inputs = self._inputs(ticket, model)
         try:
             with self._lit():
-                if (left := deadline - time.monotonic()) <= 0:
-                    allowed = self._rules.deadline_s
-                    raise FlawboxError(f"late: no frame within {allowed:g} s of the trigger")
-                captured_at, exposure = utc_now(), Exposure(timeout_s=left, layer=ticket.layer)
-                frames = {}
+                if time.monotonic() >= deadline:
+                    raise FlawboxError(f"late: no frame within {allowed_s:g} s of the trigger")
+                captured_at, frames = utc_now(), {}
                 for name, (camera, phase) in inputs.items():
-                    timeout_s = left if camera.settings.live else _RENDER_S
-                    frames[name] = camera.request(
-                        replace(exposure, timeout_s=timeout_s, phase=phase)
+                    extra_s = 0 if camera.settings.live else _RENDER_S
+                    exposure = Exposure(
+                        timeout_s=allowed_s + extra_s, layer=ticket.layer, phase=phase
                     )
+                    frames[name] = camera.request(exposure, deadline + extra_s)
                 shots = {
                     name: Shot(Frame(frames[name](), camera.label), camera.name)
                     for name, (camera, _) in inputs.items()

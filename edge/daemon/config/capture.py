@@ -19,7 +19,7 @@ def _size(value: object) -> tuple[int, int]:
 
 
 Size = Annotated[tuple[int, int], BeforeValidator(_size), WithJsonSchema({"type": "string"})]
-Pin = Annotated[int, Field(ge=0, le=53, strict=True)]
+Pin = Annotated[int, Field(ge=0, le=53), BeforeValidator(str)]
 
 
 class AnySource(Record):
@@ -102,7 +102,20 @@ class GenicamSettings(AnySource):
 
 
 CameraSettings = SimulatorSettings | PicameraSettings | OpenCvSettings | GenicamSettings
-SourceSettings = Annotated[FolderSettings | CameraSettings, Field(discriminator="kind")]
+_KINDS = ("folder", "simulator", "picamera2", "opencv", "genicam")
+
+
+def _known_kind(given: object) -> object:
+    if not isinstance(given, dict):
+        return given
+    if (kind := str(given.get("kind")).lower()) not in _KINDS:
+        raise ValueError(f"kind must be one of {', '.join(_KINDS)}")
+    return given | {"kind": kind}
+
+
+SourceSettings = Annotated[
+    FolderSettings | CameraSettings, Field(discriminator="kind"), BeforeValidator(_known_kind)
+]
 
 
 class TriggerSettings(Record):
@@ -114,7 +127,7 @@ class TriggerSettings(Record):
     """A frame must be taken this soon after its trigger. Keep it below the time between parts."""
     queue: int = Field(16, ge=1)
     """Triggers that may await their result. One more is an `error`: busy."""
-    queue_mb: PositiveFloat = 180
+    queue_mb: PositiveFloat = 120
     """The same limit as memory for their frames; two are always allowed."""
     repeat_window_s: float = Field(600, ge=0)
     """A trigger with a `request_id` is ignored if the very same one came this recently."""

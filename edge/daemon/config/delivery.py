@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
 from edge.records import Record
 
@@ -15,7 +15,7 @@ def _topic_level(text: str) -> str:
 
 
 TopicLevel = Annotated[str, AfterValidator(_topic_level)]
-Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
+Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(str)]  # "1883" will do, true not
 
 
 class MqttSettings(Record):

@@ -8,8 +8,18 @@ from contextlib import contextmanager, suppress
 
 from amqtt.broker import Broker
 from amqtt.errors import BrokerError
+from amqtt.session import Session
 
 from edge.errors import FlawboxError
+
+
+class _Broker(Broker):
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
+        """amqtt would greet each new client with the retained messages that others asked for."""
+        if any(known is session for known, _ in self._subscriptions.get(subscription[0], [])):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 @contextmanager
@@ -22,7 +32,7 @@ def embedded_broker(port: int) -> Iterator[None]:
     }
 
     async def start() -> Broker:
-        broker = Broker(settings)
+        broker = _Broker(settings)
         await broker.start()
         return broker
 

@@ -48,9 +48,9 @@ class CommandGate:
         """Even a trigger that cannot be read meant a part, so it ends the last part's pass."""
         late = "late: the broker delivered this trigger again" if redelivered else None
         try:
-            self._box.trigger(parse_command(TriggerCommand, payload), "mqtt", late)
+            self._box.trigger(parse_command(TriggerCommand, payload), late)
         except FlawboxError as error:
-            self._box.trigger(_readable_ids(payload), "mqtt", f"malformed command: {error}")
+            self._box.trigger(_readable_ids(payload), f"malformed command: {error}")
 
 
 def _readable_ids(payload: bytes) -> TriggerCommand:

@@ -39,6 +39,14 @@ class Will:
     sent: Callable[[], None] = lambda: None  # called once a CONNECT has carried it
 
 
+@dataclass(frozen=True)
+class Message:
+    topic: str
+    payload: bytes
+    retain: bool  # it was published before we subscribed
+    dup: bool  # the broker has tried to deliver it before
+
+
 class _NotUnderstood(FlawboxError):
     """The broker refused the protocol version, or gave no answer to it."""
 
@@ -62,7 +70,7 @@ class Connection:
         settings: MqttSettings,
         client_id: str,
         protocol: str,
-        on_message: Callable[[paho.MQTTMessage], None] | None,
+        on_message: Callable[[Message], None] | None,
         will: Will | None,
     ) -> None:
         self.protocol, self.lost = protocol, threading.Event()
@@ -81,7 +89,10 @@ class Connection:
         client.on_connect = lambda _c, _u, _f, code, told: self._connack.set_result((code, told))
         client.on_publish = lambda _c, _u, mid, code, _p: self._answered(mid, code)
         client.on_subscribe = lambda _c, _u, mid, codes, _p: self._answered(mid, codes[0])
-        client.on_message = lambda _c, _u, message: on_message(message) if on_message else None
+        if on_message:
+            client.on_message = lambda _c, _u, m: on_message(
+                Message(m.topic, bytes(m.payload), bool(m.retain), bool(m.dup))
+            )
         if will:
             client.will_set(will.topic, will.payload, qos=1, retain=will.retain)
         told = self._open(settings, will)
@@ -158,7 +169,7 @@ class Connection:
 def connect(
     settings: MqttSettings,
     client_id: str,
-    on_message: Callable[[paho.MQTTMessage], None] | None = None,
+    on_message: Callable[[Message], None] | None = None,
     will: Callable[[], Will] | None = None,
 ) -> Connection:
     """A clean session, so that no trigger waits at the broker while the box is away."""

@@ -4,10 +4,8 @@ import threading
 from abc import ABC, abstractmethod
 from contextlib import suppress
 
-from paho.mqtt.client import MQTTMessage
-
 from edge.daemon.box import Box
-from edge.daemon.mqtt.connection import Connection, Will, connect
+from edge.daemon.mqtt.connection import Connection, Message, Will, connect
 from edge.daemon.store.database import StoreError
 from edge.errors import FlawboxError
 
@@ -28,7 +26,7 @@ class Link(ABC):
     def will(self) -> Will: ...
 
     @abstractmethod
-    def receive(self, message: MQTTMessage) -> None: ...
+    def receive(self, message: Message) -> None: ...
 
     @abstractmethod
     def serve(self, connection: Connection) -> None:

@@ -5,13 +5,12 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from paho.mqtt.client import MQTTMessage
 from pydantic import ValidationError
 
 from edge.daemon.box import Box
 from edge.daemon.messages import AcknowledgeCommand, AlarmList, ReplayCommand, Status
 from edge.daemon.mqtt.commands import CommandGate, parse_command
-from edge.daemon.mqtt.connection import Connection, Will
+from edge.daemon.mqtt.connection import Connection, Message, Will
 from edge.daemon.mqtt.delivery import Delivery, fitted
 from edge.daemon.mqtt.link import Link
 from edge.daemon.store.database import StoreError
@@ -68,7 +67,7 @@ class Publisher(Link):
             with suppress(Exception):
                 delivery.in_flight[-1].answer.result(timeout=1)
 
-    def receive(self, message: MQTTMessage) -> None:
+    def receive(self, message: Message) -> None:
         topic = message.topic.removeprefix(self._prefix)
         if message.retain:  # from before we connected: its part is long gone
             if topic != "status":
@@ -82,9 +81,9 @@ class Publisher(Link):
                 log.warning("ignored %s: %s", message.topic, error)
         self.wake.set()
 
-    def _obey(self, topic: str, message: MQTTMessage) -> None:
+    def _obey(self, topic: str, message: Message) -> None:
         if topic == "cmd/trigger":
-            self._gate.trigger(message.payload, redelivered=bool(message.dup))
+            self._gate.trigger(message.payload, redelivered=message.dup)
         elif topic == "cmd/acknowledge":
             self.box.acknowledge(parse_command(AcknowledgeCommand, message.payload).key)
         elif topic == "cmd/replay":

@@ -7,13 +7,11 @@ from collections import deque
 from concurrent.futures import Future, wait
 from contextlib import suppress
 
-from paho.mqtt.client import MQTTMessage
-
 from edge.daemon.box import Box
 from edge.daemon.config.delivery import SparkplugSettings
 from edge.daemon.messages import MAX_COMMAND_BYTES
 from edge.daemon.mqtt.commands import CommandGate
-from edge.daemon.mqtt.connection import Connection, Will
+from edge.daemon.mqtt.connection import Connection, Message, Will
 from edge.daemon.mqtt.delivery import LATE_S
 from edge.daemon.mqtt.link import Link
 from edge.daemon.sparkplug.metrics import (
@@ -75,7 +73,7 @@ class EdgeNode(Link):
             wait([connection.publish(self._topic("NDEATH"), encode([self._session]))], 1)
             connection.close(with_will=True)
 
-    def receive(self, message: MQTTMessage) -> None:
+    def receive(self, message: Message) -> None:
         if message.topic != self._topic("NCMD"):
             self._hear_host(message.payload)
         elif not message.retain and self._gate.admits():
@@ -89,14 +87,18 @@ class EdgeNode(Link):
     def _session(self) -> Metric:
         return Metric("bdSeq", DataType.INT64, self._bd_seq)
 
-    def _obey(self, message: MQTTMessage) -> None:
+    @property
+    def _latest(self) -> Result | None:
+        return outcome.result if (outcome := self.box.latest) else None
+
+    def _obey(self, message: Message) -> None:
         if len(message.payload) > 2 * MAX_COMMAND_BYTES:
             raise FlawboxError(f"larger than the limit of {2 * MAX_COMMAND_BYTES} bytes")
         values = decode(message.payload)
         self._needs_birth |= values.get(REBIRTH.name) is True
         request = values.get(TRIGGER_JSON.name)
         if request or values.get(TRIGGER.name) is True:
-            self._gate.trigger(str(request or "").encode(), redelivered=bool(message.dup))
+            self._gate.trigger(str(request or "").encode(), redelivered=message.dup)
             self._commanded = True
 
     def _hear_host(self, payload: bytes) -> None:
@@ -155,7 +157,7 @@ class EdgeNode(Link):
     def _be_born(self) -> None:
         self._needs_birth, self._seq, self._classes = False, 0, self.box.defect_classes
         self._status = status_metrics(self.box.status())
-        self._shown = self.box.latest and self.box.latest.result
+        self._shown = self._latest
         controls = [self._session, REBIRTH, TRIGGER, TRIGGER_JSON]
         self._send("NBIRTH", controls + self._status + result_metrics(self._shown, self._classes))
         self.tried.set()
@@ -165,7 +167,7 @@ class EdgeNode(Link):
         self._send("NDATA", result_metrics(result, self._classes), at)
 
     def _send_changes(self) -> None:
-        latest = self.box.latest and self.box.latest.result
+        latest = self._latest
         if latest and latest.seq is None and latest is not self._shown:  # the store is down
             self._shown = latest
             self._send_result(latest, historical=False)

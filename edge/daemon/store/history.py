@@ -117,7 +117,7 @@ class History:
     def mask_png(self, result_id: str) -> bytes | None:
         """The full-size class-index mask; None for an error."""
         result = self.get(result_id)
-        return result and self.mask_of(result)
+        return self.mask_of(result) if result else None
 
     def mask_of(self, result: Result) -> bytes | None:
         if result.verdict == "error":

@@ -10,11 +10,13 @@ from edge.daemon.context import Context
 from edge.daemon.jobs import Shot
 from edge.daemon.store.database import IMAGE_FOLDER, StoreError
 from edge.files import write_atomically
-from edge.images import encode_image
+from edge.images import Image, encode_image
 from edge.result import Result
 
 _WAITING_BYTES = 64 << 20
 _PER_FOLDER = 1000
+
+Contents = dict[str, tuple[bytes | Image, str]]  # by input name: a file or pixels, and an ending
 
 
 class Worth(IntEnum):
@@ -29,7 +31,7 @@ class ImageWriter:
     def __init__(self, context: Context) -> None:
         self._context, self._settings = context, context.config.storage
         self._folder = context.config.box.state_dir / IMAGE_FOLDER
-        self._waiting: queue.Queue[tuple[Result, dict, Worth] | None] = queue.Queue(32)
+        self._waiting: queue.Queue[tuple[Result, Contents, Worth] | None] = queue.Queue(32)
         self._queued_bytes = self.written_bytes = 0
 
     def start(self) -> None:
@@ -51,11 +53,11 @@ class ImageWriter:
             return
         worth = Worth.KEPT if collected else Worth.PASSED if passed else Worth.NOT_PASSED
         ending = ".png" if collected else f".{self._settings.image_format}"
-        contents = {
+        contents: Contents = {
             name: (shot.original, shot.ending) if shot.original else (shot.frame.pixels, ending)
             for name, shot in shots.items()
         }
-        size = sum(memoryview(content).nbytes for content, _ in contents.values())
+        size = sum(len(c) if isinstance(c, bytes) else c.nbytes for c, _ in contents.values())
         if not self._waiting.unfinished_tasks or self._queued_bytes + size > _WAITING_BYTES:
             self._waiting.join()
             self._queued_bytes = 0
@@ -82,7 +84,7 @@ class ImageWriter:
             del item
             self._waiting.task_done()
 
-    def _write(self, result: Result, contents: dict, worth: Worth) -> None:
+    def _write(self, result: Result, contents: Contents, worth: Worth) -> None:
         outbox = self._context.outbox
         if result.epoch != outbox.epoch or result.seq is None:
             return
@@ -92,8 +94,8 @@ class ImageWriter:
         files = {}
         for index, (name, (content, ending)) in enumerate(contents.items()):
             file = f"{result.seq // _PER_FOLDER:06}/{result.seq}-{index}{ending.lower()}"
-            is_file = isinstance(content, bytes)
-            files[name] = file, content if is_file else encode_image(content, ending)
+            data = content if isinstance(content, bytes) else encode_image(content, ending)
+            files[name] = file, data
         # Rows first: a crash may leave a row without its file, but no file outside the quota.
         with outbox.database.writing() as connection:
             connection.executemany(

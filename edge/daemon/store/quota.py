@@ -46,10 +46,11 @@ class Quota:
             while (excess := max(self._over_quota(), self._short_of_free())) > 0:
                 if not self._drop_images(worth, excess):
                     break
+        trouble = None
         if self._short_of_free() > 0:
             trouble = f"less than {self._settings.least_free_mb:g} MB of the disk is free"
-        else:
-            trouble = "undelivered results fill the quota" if self._over_quota() > 0 else None
+        elif self._over_quota() > 0:
+            trouble = "undelivered results fill the quota"
         self._context.alarms.set("disk", trouble)
 
     def age(self, seconds: float) -> None:

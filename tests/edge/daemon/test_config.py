@@ -21,7 +21,9 @@ def load(tmp_path):
 
 def test_paths_start_at_the_file_whatever_editor_saved_it(tmp_path, load):
     extra = '[model]\nbundle = "m/a.flawbox"\n[mqtt]\nca_file = "../ca.pem"\n'
-    config = load(SMALLEST + extra, encoding="utf-8-sig", newline="\r\n")
+    config = load(
+        SMALLEST.replace("folder", "Folder") + extra, encoding="utf-8-sig", newline="\r\n"
+    )
     assert (config.box.state_dir, config.source.path) == (tmp_path / "state", tmp_path / "in")
     assert config.model.bundle == str(tmp_path / "m/a.flawbox")
     broker = config.broker
@@ -42,7 +44,7 @@ def test_clones_get_their_own_ids(tmp_path, load, monkeypatch):
         (SMALLEST + "pth = 1", "source.pth: unknown key"),
         (SMALLEST + '[mqtt]\npassword = "hunter2"', "put the password in a file"),
         (SMALLEST.replace("line1", "hall/1"), "box.id: must be"),
-        (SMALLEST.replace("folder", "webcam"), "picamera2"),
+        (SMALLEST.replace("folder", "webcam"), "source: kind must be one of folder, "),
         (SMALLEST.replace('"in"', '"."'), "state_dir lies inside"),
         (SMALLEST + 'size = "big"', "WIDTHxHEIGHT"),
         (SMALLEST + "[gpio]\npass = 4\nfail = 4", "pin 4 is given two jobs"),

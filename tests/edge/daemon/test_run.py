@@ -15,6 +15,7 @@ from edge.bundle.archive import save_bundle
 from tests.edge.daemon.rig import (
     CAMERA,
     PATIENCE_S,
+    PREFIX,
     SIMULATOR,
     Subscriber,
     daemon,
@@ -85,9 +86,10 @@ def test_without_mqtt_it_is_its_own_broker_on_loopback(tmp_path):
     options = {"broker": "embedded", "box": f"broker_port = {port}"}
     with running_box(tmp_path, SIMULATOR, **options), Subscriber(port) as scada:
         scada.status(online=True, ready=True)
-        scada.send("cmd/trigger", {"part_id": "A1"})
-        (result,) = scada.json("result", 1)
-        assert result["part_id"] == "A1"
+        with Subscriber(port, PREFIX + "result") as narrow:
+            scada.send("cmd/trigger", {"part_id": "A1"}, retain=True)
+            (result,) = narrow.json("result", 1)
+        assert (result["part_id"], len(narrow.messages)) == ("A1", 1)
         assert wait_for(lambda: scada.on("mask/+"))
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.2", port))

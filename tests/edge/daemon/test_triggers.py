@@ -4,7 +4,11 @@ import threading
 import time
 from unittest.mock import patch
 
+import pytest
+
 from edge.daemon.messages import TriggerCommand
+from edge.daemon.mqtt.commands import CommandGate
+from edge.daemon.sources import Exposure
 from edge.errors import FlawboxError
 from tests.edge.daemon.rig import (
     CAMERA,
@@ -61,6 +65,23 @@ def test_a_hung_camera_gives_errors_and_is_reopened(tmp_path, camera):
         assert inspected(box).verdict == "fail"
         assert box.status().seq == 3
         wait_for(lambda: camera.closed == 1)
+
+
+def test_a_camera_is_not_blamed_for_time_that_its_trigger_lost_elsewhere(tmp_path, camera):
+    release = threading.Event()
+    camera.script = [lambda: release.wait() and board_image()]
+    with running_box(tmp_path, CAMERA) as box:
+        with pytest.raises(FlawboxError, match="in time"):
+            box.station.cameras[""].request(Exposure(timeout_s=50), time.monotonic() + 0.1)()
+        box.tick()
+        release.set()
+        assert (inspected(box).verdict, camera.opened) == ("pass", 1)
+
+
+def test_a_redelivered_trigger_is_an_error(tmp_path, camera):
+    with running_box(tmp_path, CAMERA) as box:
+        CommandGate(box).trigger(b'{"part_id": "A"}', redelivered=True)
+        assert results(box, 1)[0].reason.startswith("late")
 
 
 def test_a_trigger_that_waited_past_its_deadline_takes_no_frame(tmp_path, camera):
