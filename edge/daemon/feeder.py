@@ -10,17 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge.daemon.context import Context
-from edge.daemon.jobs import Job, SeenFile, Shot, Ticket
+from edge.daemon.jobs import Job, Shot, Ticket
 from edge.daemon.ledger import Ledger
 from edge.daemon.models import ModelKeeper
 from edge.daemon.pipeline import Pipeline
 from edge.daemon.running import RunningModel, input_name
-from edge.daemon.sources import geometry_fault
-from edge.daemon.sources.folder import Arrival, Folder
+from edge.daemon.sources.folder import Arrival, Folder, printable
 from edge.daemon.store.database import StoreError
 from edge.errors import FlawboxError
-from edge.images import decode_image
-from edge.inspection import Frame
 from edge.layer.pairing import DueLayer, Pairer, Place
 
 _LOOK_S, _IDLE_S = 0.025, 0.25
@@ -65,7 +62,7 @@ class Feeder:
             if self._ledger.fault or not (self._models.running or self._models.absent):
                 continue
             with suppress(StoreError):  # the ledger reports and mends the store
-                if self._feed(self._models.running):
+                if self._feed():
                     pause = 0
                 elif self._folders:
                     pause = min(max(_LOOK_S, _REST * (time.thread_time() - began)), _IDLE_S)
@@ -83,18 +80,16 @@ class Feeder:
                 )
         self.wake.set()
 
-    def _feed(self, model: RunningModel | None) -> bool:
+    def _feed(self) -> bool:
         while self._ledger.unrecorded:
             self._forget(self._ledger.unrecorded.popleft().path)
         fed = False
         for arrival in self._arrivals():
-            fed = True
+            fed, model = True, self._models.running
             if model and model.is_layer:
                 self._place(model, arrival)
-            elif not self._submit(
-                _named_after(arrival), {input_name(arrival.source, None): arrival}
-            ):
-                return True
+            else:
+                self._submit(_named_after(arrival), {input_name(arrival.source, None): arrival})
         with self._lock:
             self._suit_pairer(self._models.running)
             layers = self._pairer.due() if self._pairer else []
@@ -114,7 +109,7 @@ class Feeder:
                 self.faults[name] = f"{folder.settings.path}: {error.strerror}"
             self._context.alarms.set(f"camera/{name}" if name else "camera", self.faults.get(name))
             finished = folder.finished(changed)
-            while True:
+            while not self._context.stopping.is_set():
                 with self._context.threads.working("reading a folder"):
                     arrival = next(finished, None)
                 if not arrival:
@@ -133,7 +128,7 @@ class Feeder:
         try:
             with self._lock:
                 self._suit_pairer(model)
-                if self._pairer and (place := self._pairer.place(Path(_printable(below)))):
+                if self._pairer and (place := self._pairer.place(Path(printable(below)))):
                     self._pair(model, place, arrival)
         except FlawboxError as error:
             self._submit(_named_after(arrival), {"image": arrival}, str(error))
@@ -182,52 +177,32 @@ class Feeder:
         files: Mapping[str, Arrival],
         error: str | None = None,
         captured: Job | None = None,
-    ) -> bool:
-        """Reads the files once the pipeline has room. False if the box stops first."""
-        while not self._pipeline.wait_for_room(_IDLE_S) or self._ledger.fault:
-            if self._context.stopping.wait(_IDLE_S if self._ledger.fault else 0):
+    ) -> None:
+        """Reads the files once the pipeline has room, unless the box stops first."""
+        stopping = self._context.stopping
+        while not stopping.is_set():
+            if self._ledger.fault:
+                stopping.wait(_IDLE_S)
+            elif self._pipeline.wait_for_room(_IDLE_S):
                 break
-        if self._context.stopping.is_set():
-            return False
-        if ticket.layer is None and any(file.has_changed() for file in files.values()):
-            return True  # it will be found again
+        rewritten = ticket.layer is None and any(file.has_changed() for file in files.values())
+        if stopping.is_set() or rewritten:  # it will be found again
+            return
         self._ledger.open(ticket)
-        shots, seen = dict(captured.shots) if captured else {}, []
         with self._context.threads.working("reading a file"):
-            reading = self._readers.map if len(files) > 1 else map
-            for name, read in zip(files, reading(self._read, files.values()), strict=True):
-                shot, file, fault = read
-                shots |= {name: shot} if shot else {}
-                seen.append(file)
-                error = error or fault
-        tickets = [*captured.tickets, ticket] if captured else [ticket]
-        self._pipeline.submit(Job(tickets, shots, seen, error))
-        return True
-
-    def _read(self, arrival: Arrival) -> tuple[Shot | None, SeenFile, str | None]:
-        seen, origin = (
-            SeenFile(os.fsencode(arrival.path), arrival.stamp, ""),
-            _printable(arrival.path),
+            each = self._readers.map if len(files) > 1 else map
+            readings = list(
+                each(lambda file: self._folders[file.source].read(file), files.values())
+            )
+        shots = {name: read.shot for name, read in zip(files, readings, strict=True) if read.shot}
+        job = Job(
+            tickets=[*captured.tickets, ticket] if captured else [ticket],
+            shots=captured.shots | shots if captured else shots,
+            files=[read.seen for read in readings if read.seen],
+            error=error or next((read.fault for read in readings if read.fault), None),
         )
-        try:
-            content, seen = arrival.read()
-            pixels = decode_image(content, origin)
-        except FlawboxError as error:
-            return None, seen, _printable(str(error))
-        except Exception as error:  # or this file would stop the box again after each restart
-            return None, seen, f"internal error: {origin}: {error!r}"
-        shot = Shot(Frame(pixels, origin), arrival.source, content, arrival.path.suffix)
-        return (
-            shot,
-            seen,
-            geometry_fault(pixels, self._folders[arrival.source].settings.size, origin),
-        )
+        self._pipeline.submit(job)
 
 
 def _named_after(arrival: Arrival) -> Ticket:
-    return Ticket(part_id=_printable(arrival.path.stem))
-
-
-def _printable(name: Path | str) -> str:
-    """A file name may hold bytes that are no UTF-8, which JSON cannot carry."""
-    return os.fsencode(name).decode(errors="replace")
+    return Ticket(part_id=printable(arrival.path.stem))

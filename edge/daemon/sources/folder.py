@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from edge.daemon.config.capture import FolderSettings
-from edge.daemon.jobs import SeenFile
+from edge.daemon.jobs import SeenFile, Shot
+from edge.daemon.sources import geometry_fault
 from edge.daemon.store.outbox import Outbox
 from edge.errors import FlawboxError
-from edge.images import is_image_name, natural_order, read_image, read_image_bytes
+from edge.images import decode_image, is_image_name, natural_order, read_image, read_image_bytes
+from edge.inspection import Frame
 
 _LAST_BYTES = {".png": b"IEND\xaeB`\x82", ".jpg": b"\xff\xd9", ".jpeg": b"\xff\xd9"}
 _SETTLE_S = 1  # for a file whose end does not show that it is whole
@@ -41,6 +44,12 @@ class Arrival:
             return False
 
 
+class Reading(NamedTuple):
+    shot: Shot | None
+    seen: SeenFile | None  # None if not even its bytes could be had
+    fault: str | None
+
+
 @dataclass
 class _Unfinished:
     stamp: str
@@ -54,6 +63,7 @@ class Folder:
         self._listings: dict[str, tuple[str, set[str]]] = {}  # by folder: its stamp and files
         self._handed_on: dict[str, str] = {}  # stamps by file
         self._unfinished: dict[str, _Unfinished] = {}
+        self._unreadable: set[str] = set()  # to try again if the folder turns out to be away
         self._next_sweep = 0.0
 
     def forget(self, path: bytes) -> None:
@@ -66,7 +76,12 @@ class Folder:
         began = time.thread_time()
         # Only a sweep sees a file rewritten in place, which leaves its folder's stamp alone.
         sweep = time.monotonic() >= self._next_sweep
-        suspects = set(self._unfinished) | (self._sweep() if sweep else self._new_names())
+        try:
+            suspects = set(self._unfinished) | (self._sweep() if sweep else self._new_names())
+        except OSError:
+            while self._unreadable:
+                self._handed_on.pop(self._unreadable.pop(), None)
+            raise
         changed = []
         for file in suspects:
             try:
@@ -99,6 +114,20 @@ class Folder:
             if not inspected:
                 yield arrival
 
+    def read(self, arrival: Arrival) -> Reading:
+        seen, origin = None, printable(arrival.path)
+        try:
+            content, seen = arrival.read()
+            pixels = decode_image(content, origin)
+        except FlawboxError as error:
+            if not seen:
+                self._unreadable.add(str(arrival.path))
+            return Reading(None, seen, printable(str(error)))
+        except Exception as error:  # or this file would stop the box again after each restart
+            return Reading(None, seen, f"internal error: {origin}: {error!r}")
+        shot = Shot(Frame(pixels, origin), self.name, content, arrival.path.suffix)
+        return Reading(shot, seen, geometry_fault(pixels, self.settings.size, origin))
+
     def _sweep(self) -> set[str]:
         self._listings = {}
         files = self._list(str(self.settings.path))
@@ -109,6 +138,8 @@ class Folder:
         return files
 
     def _new_names(self) -> set[str]:
+        if not self._listings:
+            return self._sweep()
         found: set[str] = set()
         for folder, (stamp, _) in list(self._listings.items()):
             try:
@@ -116,8 +147,6 @@ class Folder:
                     found |= self._list(folder)
             except OSError:
                 self._next_sweep = 0
-        if not self._listings:
-            return self._sweep()
         return found
 
     def _list(self, folder: str) -> set[str]:
@@ -156,6 +185,11 @@ class Folder:
                 read_image(arrival.path)
                 return any(read_image_bytes(arrival.path)[-4096:])
         return waited >= self.settings.patience_s
+
+
+def printable(name: Path | str) -> str:
+    """A file name may hold bytes that are no UTF-8, which JSON cannot carry."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def _stamp(status: os.stat_result) -> str:

@@ -3,10 +3,12 @@
 import os
 import shutil
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
+from edge.errors import FlawboxError
 from edge.images import encode_image
 from tests.edge.daemon.rig import FOLDER, alarms, drop, results, running_box, wait_for
 from tests.toy_bundles import board_image
@@ -100,6 +102,17 @@ def test_a_share_that_goes_away_raises_an_alarm_and_repeats_nothing(tmp_path, in
         shutil.copytree(tmp_path / "away", incoming)
         assert verdicts(box, incoming) == [("a", "pass")]
         assert box.status().ready
+
+
+def test_a_file_that_a_failing_share_would_not_give_is_read_when_it_is_back(tmp_path, incoming):
+    with running_box(tmp_path) as box:
+        with patch("edge.daemon.sources.folder.read_image_bytes", side_effect=FlawboxError("down")):
+            drop(incoming / "a.png", GOOD)
+            results(box, 1)
+        incoming.rename(tmp_path / "away")
+        wait_for(lambda: "camera" in alarms(box))
+        (tmp_path / "away").rename(incoming)
+        assert verdicts(box, incoming) == [("a", "error"), ("a", "pass")]
 
 
 def test_a_backlog_is_never_busy_and_keeps_its_order(tmp_path, incoming):
