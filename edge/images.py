@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
+import simplejpeg
 
 from edge import MAX_PIXELS
 from edge.errors import FlawboxError
@@ -20,7 +21,18 @@ Image = np.ndarray  # uint8, [H, W] grey or [H, W, 3] RGB
 IMAGE_ENDINGS = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"})
 MAX_FILE_BYTES = 8 * MAX_PIXELS
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
-_TWELVE_BITS = 4095
+_MOST_SENSOR_BITS = 12
+_ORIENTATION_TAG = 0x0112
+# EXIF orientation: whether to mirror, then how many quarter turns clockwise.
+_ORIENTATIONS = {
+    2: (True, 0),
+    3: (False, 2),
+    4: (True, 2),
+    5: (True, 3),
+    6: (False, 1),
+    7: (True, 1),
+    8: (False, 3),
+}
 
 PIL.Image.MAX_IMAGE_PIXELS = None  # _opened holds the limit, with a message of our own
 warnings.filterwarnings("ignore", module="PIL")  # about damaged metadata that we do not read
@@ -66,22 +78,13 @@ def read_image_bytes(path: Path) -> bytes:
 def decode_image(content: bytes, name: str) -> Image:
     """Upright 8-bit pixels. Alpha is dropped, and colour with equal channels becomes grey."""
     with _opened(content, name) as header:
-        # OpenCV decodes faster, but would grey-fill or complain on stderr about a cut-off file.
         if header.format == "PNG":
-            header.verify()
-        elif header.format == "JPEG" and content.rfind(b"\xff\xd9") < content.rfind(b"\xff\xda"):
-            raise OSError
-    pixels = cv2.imdecode(
-        np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
-    )
-    if pixels is None:
-        raise FlawboxError(f"{name}: the image is cut off or damaged")
-    pixels = _to_eight_bits(pixels, name)
-    if pixels.ndim == 2:
-        return pixels
-    if _is_grey(pixels[::16, ::16]) and _is_grey(pixels):
+            header.verify()  # libpng would complain on stderr
+        is_jpeg = header.format in ("JPEG", "MPO")
+        pixels = _decode_jpeg(content, header) if is_jpeg else _decode_other(content, name)
+    if pixels.ndim == 3 and _is_grey(pixels[::16, ::16]) and _is_grey(pixels):
         return cv2.extractChannel(pixels, 0)
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+    return pixels
 
 
 def with_channels(image: Image, channels: int, name: str) -> Image:
@@ -148,15 +151,36 @@ def _opened(content: bytes, name: str) -> Iterator[PIL.Image.Image]:
         raise FlawboxError(f"{name}: the image is cut off or damaged") from error
 
 
+def _decode_jpeg(content: bytes, header: PIL.Image.Image) -> Image:
+    """Twice as fast as OpenCV, and it refuses damaged data that OpenCV would fill with grey."""
+    grey = header.mode == "L"
+    pixels = simplejpeg.decode_jpeg(content, "GRAY" if grey else "RGB", strict=True)
+    mirrored, turns = _ORIENTATIONS.get(header.getexif().get(_ORIENTATION_TAG, 1), (False, 0))
+    pixels = pixels[..., 0] if grey else pixels
+    if mirrored:
+        pixels = cv2.flip(pixels, 1)
+    return cv2.rotate(pixels, turns - 1) if turns else pixels
+
+
+def _decode_other(content: bytes, name: str) -> Image:
+    pixels = cv2.imdecode(
+        np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+    )
+    if pixels is None:
+        raise OSError
+    pixels = _to_eight_bits(pixels, name)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels) if pixels.ndim == 3 else pixels
+
+
 def _to_eight_bits(pixels: np.ndarray, name: str) -> Image:
     if pixels.dtype == np.uint8:
         return pixels
     if pixels.dtype != np.uint16:
         raise FlawboxError(f"{name}: holds {pixels.dtype} values; save it with 8 or 16 bits")
-    if pixels.max() <= _TWELVE_BITS:
+    if (bits := int(pixels.max()).bit_length()) <= _MOST_SENSOR_BITS:
         raise FlawboxError(
-            f"{name}: 16-bit, but no value is above {_TWELVE_BITS}: either very dark or "
-            "12 bits stored in 16; save it scaled to the full range"
+            f"{name}: 16-bit, but no value reaches {1 << bits}: either very dark or "
+            f"{bits} bits stored in 16; save it scaled to the full range"
         )
     return np.right_shift(pixels, 8, out=pixels).astype(np.uint8)
 

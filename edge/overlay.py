@@ -47,16 +47,18 @@ def shrink(image: Image, longest_side: int) -> Image:
 
 def draw_classes(picture: Image, mask: np.ndarray, classes: list[str]) -> Image:
     """An RGB copy of `picture` with every class but the first tinted. `mask` may be any size."""
-    canvas = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else picture.copy()
-    mask = cv2.resize(mask, canvas.shape[1::-1], interpolation=cv2.INTER_NEAREST)
-    colours = np.zeros((256, 3), np.uint8)
+    mask = cv2.resize(mask, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+    opacity = np.zeros(256)
+    opacity[1 : len(classes)] = [0.3 if name in (PART, "anomaly") else 0.5 for name in classes[1:]]
+    colours = np.zeros((256, 3))
     colours[: len(classes)] = [class_colour(name) for name in classes]
-    opacity = np.full((256, 1), 0.5, np.float32)
-    opacity[[index for index, name in enumerate(classes) if name in (PART, "anomaly")]] = 0.3
-    marked = np.flatnonzero(mask)
-    pixels, values = canvas.reshape(-1, 3), mask.ravel()[marked]
-    pixels[marked] = pixels[marked] * (1 - opacity[values]) + colours[values] * opacity[values]
-    return canvas
+    tint = cv2.applyColorMap(mask, (colours * opacity[:, None]).astype(np.uint8)[:, None])
+    kept = cv2.LUT(mask, (255 * (1 - opacity)).astype(np.uint8))
+    if picture.ndim == 2:
+        dimmed = cv2.cvtColor(cv2.multiply(picture, kept, scale=1 / 255), cv2.COLOR_GRAY2RGB)
+    else:
+        dimmed = cv2.multiply(picture, cv2.merge([kept] * 3), scale=1 / 255)
+    return cv2.add(dimmed, tint, dst=dimmed)
 
 
 def draw_overlay(inspection: Inspection, classes: list[str], longest_side: int = 2048) -> Image:
