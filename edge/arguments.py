@@ -1,6 +1,7 @@
 """Command-line arguments that several commands share."""
 
 import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +11,12 @@ from edge.errors import FlawboxError
 
 BundleArgument = Annotated[str, typer.Argument(help="A .flawbox file, demo:board or demo:layer.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ConfigOption = Annotated[
+    Path, typer.Option("--config", envvar="FLAWBOX_CONFIG", help="The box.toml.")
+]
+VariantOption = Annotated[
+    str | None, typer.Option(help="The bundle's graph to run. Default: the fastest.")
+]
 
 
 def parse_size(text: str) -> tuple[int, int]:

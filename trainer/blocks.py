@@ -42,19 +42,19 @@ class Stem(nn.Module):
         super().__init__()
         self.kernels = nn.Conv2d(channels, width, _STEM_KERNEL, bias=False).weight
         self.norm = nn.BatchNorm2d(width)
-        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("mean", torch.zeros(()))
         self.register_buffer("whitening", torch.eye(channels * _STEM_KERNEL**2))
 
     def adapt_to(self, tiles: torch.Tensor) -> None:
         """Takes the mean and the whitening from uint8 [N, H, W, C]."""
         pixels = tiles.permute(0, 3, 1, 2).float()
-        self.mean.copy_(pixels.mean((0, 2, 3)))
+        self.mean.copy_(pixels.mean().round())  # whole, so that bfloat16 holds each pixel exactly
         patches = F.unfold(pixels, _STEM_KERNEL, stride=8).transpose(0, 1).flatten(1)
         variances, axes = torch.linalg.eigh(patches.double().cov())
         self.whitening.copy_(axes * (variances.clamp(0) + _NOISE_VARIANCE).rsqrt() @ axes.T)
 
     def forward(self, tile: torch.Tensor) -> torch.Tensor:
-        pixels = F.pad(tile, (0, 0, 1, 1, 1, 1)).float() - self.mean
+        pixels = F.pad(tile, (0, 0, 1, 1, 1, 1)).float().sub_(self.mean)
         features = F.conv2d(pixels.permute(0, 3, 1, 2), self.pixel_kernels(), stride=STEM_STRIDE)
         return self.norm(features).relu()
 
@@ -63,7 +63,7 @@ class Stem(nn.Module):
         """The same function as in eval mode, for export."""
         gain = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()  # type: ignore[operator]
         kernels = self.pixel_kernels()
-        offset = kernels.sum((2, 3)) @ self.mean + self.norm.running_mean  # type: ignore[operator]
+        offset = kernels.sum((1, 2, 3)) * self.mean + self.norm.running_mean  # type: ignore[operator]
         return _FoldedStem(kernels * gain[:, None, None, None], self.norm.bias - offset * gain)
 
     @torch.no_grad()

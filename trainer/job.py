@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from edge.bundle.archive import Bundle, calibration_member, load_bundle
 from edge.bundle.manifest import Input, Manifest, Task
-from edge.calibration.calibration import load_calibration
+from edge.calibration.calibration import load_calibrations
 from edge.calibration.preparing import Calibrations, choose_calibrations, stacked_scale
 from edge.errors import FlawboxError
 from edge.quality import ImageStats
@@ -34,7 +34,7 @@ class Job:
         if options.out.is_dir():
             raise FlawboxError(f"{options.out}: is a folder; --out names the bundle file")
         previous = load_bundle(options.start_from) if options.start_from else None
-        calibrations = {camera: load_calibration(path) for camera, path in options.calibrations}
+        calibrations = load_calibrations(options.calibrations)
         if previous:
             was = previous.manifest
             if (was.task, was.preset) != (task, options.preset):

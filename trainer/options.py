@@ -14,7 +14,7 @@ class TrainOptions:
     minutes: float = 15
     seed: int = 42
     start_from: str | None = None
-    calibrations: tuple[tuple[str, Path], ...] = ()  # camera, file
+    calibrations: tuple[str, ...] = ()  # FILE or CAMERA=FILE
     mm_per_pixel: float | None = None
     demo: bool = False
 
@@ -30,6 +30,11 @@ class TrainOptions:
     balancing: float | None = None
     label_trust: float | None = None
     area_limits: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def export_seconds(self) -> float:
+        """Time set aside to add the int8 variant; 0 where that is left to `flawbox export`."""
+        return 25 if self.preset == "edge" and self.minutes >= 2 else 0
 
     @property
     def checkpoint(self) -> Path:

@@ -4,6 +4,8 @@ import torch
 
 from edge.bundle.archive import save_bundle
 from edge.bundle.manifest import Task
+from edge.errors import FlawboxError
+from trainer.exporting import export_bundle
 from trainer.job import Job
 from trainer.machine import open_machine
 from trainer.options import TrainOptions
@@ -19,7 +21,15 @@ def train(task: Task, options: TrainOptions, started: float) -> None:
     torch.manual_seed(options.seed)
     with open_machine() as machine:
         bundle = train_task(Job.begin(task, options, machine, started))
-        if machine.leads:
+    if not machine.leads:
+        return
+    save_bundle(bundle, options.out)  # safe on disk, whatever becomes of the export
+    options.checkpoint.unlink(missing_ok=True)
+    if options.export_seconds:
+        try:
+            bundle, _ = export_bundle(bundle, options.dataset, say=machine.say)
             save_bundle(bundle, options.out)
-            options.checkpoint.unlink(missing_ok=True)
-            print(f"Wrote {options.out} ({bundle.id})")
+        except FlawboxError as error:
+            machine.say(f"No int8 variant: {error}")
+    variants = ", ".join(variant.name for variant in bundle.manifest.variants)
+    print(f"Wrote {options.out}: {bundle.id} ({variants})")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
+import cv2
 import numpy as np
 import torch
 from torch import nn
@@ -44,7 +45,9 @@ class EdgeBatches:
             view = View.random(rng, lesson.patch.shape, SIDE, _ZOOM, True, lesson.spot)
             tile[0] = clean[0] = _vary_light(rng, view.of(lesson.patch))
             mask[0] = view.of_labels(lesson.mask)
-        return {"tile": tile, "clean": clean, "mask": mask}
+        repair = (_cell_means(clean) - _cell_means(tile)) / REPAIR_UNIT
+        tile = np.stack([_vary_camera(rng, one) for one in tile])
+        return {"tile": tile, "repair": repair, "mask": mask}
 
     def good_tiles(self, rng: np.random.Generator, count: int) -> np.ndarray:
         views = (
@@ -78,10 +81,8 @@ class EdgeRecipe(BoardRecipe):
 
     def loss(self, network: nn.Module, batch: Batch) -> torch.Tensor:
         odds, repair = (output.float() for output in network(batch["tile"]))
-        lost = (batch["clean"].float() - batch["tile"]).permute(0, 3, 1, 2)
-        needed = F.avg_pool2d(lost, STEM_STRIDE) / REPAIR_UNIT
         return _damage_loss(odds, batch["mask"]) + _REPAIR_WEIGHT * F.smooth_l1_loss(
-            repair, needed, beta=0.25
+            repair, batch["repair"], beta=0.25
         )
 
     def before_step(self, step: int, progress: float) -> bool:
@@ -107,6 +108,29 @@ def _damage_loss(odds: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     clear = (alarms * ~near).flatten()
     worst = clear.topk(len(clear) // 100, sorted=False).values.mean()
     return (missed + worst) / 2 + 2 * clear.mean() + (alarms * near * (damaged == 0)).mean()
+
+
+def _cell_means(tiles: np.ndarray) -> np.ndarray:
+    """uint8 [N, H, W, C] to float32 [N, C, H / 4, W / 4]."""
+    count, cells = len(tiles), SIDE // STEM_STRIDE
+    column = tiles.reshape(count * SIDE, SIDE, -1)
+    means = cv2.resize(column, (cells, count * cells), interpolation=cv2.INTER_AREA)
+    return means.reshape(count, cells, cells, -1).transpose(0, 3, 1, 2).astype(np.float32)
+
+
+def _vary_camera(rng: np.random.Generator, tile: np.ndarray) -> np.ndarray:
+    """Passes paint and surface through one lens and codec, so that the brush leaves no trace."""
+    if rng.random() < 0.3:
+        tile = np.atleast_3d(cv2.GaussianBlur(tile, (3, 3), rng.uniform(0.3, 0.7)))
+    if rng.random() < 0.6:
+        quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(75, 98)))
+        packed = cv2.imencode(".jpg", _swap_red_and_blue(tile), quality)[1]
+        tile = _swap_red_and_blue(np.atleast_3d(cv2.imdecode(packed, cv2.IMREAD_UNCHANGED)))
+    return tile
+
+
+def _swap_red_and_blue(tile: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(tile, cv2.COLOR_RGB2BGR) if tile.shape[2] == 3 else tile
 
 
 def _vary_light(rng: np.random.Generator, tile: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ class BoardRecipe(Recipe):
     tiling: ClassVar[Tiling]
     seconds_per_megapixel: ClassVar[float]  # of inference on one slow core, to plan the time
 
-    batches: DrawBatch  # gives "tile" with defects painted in, "clean", and their "mask"
+    batches: DrawBatch  # gives "tile" with defects painted in and their "mask", at least
 
     @abstractmethod
     def __init__(

@@ -78,10 +78,11 @@ def survey(
     """Reads every sample once. Copies are dropped, lest one be both trained on and held out."""
 
     def look(sample: BoardSample) -> SurveyedFrame:
-        image = reader.image(sample)
+        raw = read_frames(sample)
+        image = prepare_images(reader.inputs, raw, reader.calibrations)[0]
         if min(image.shape[:2]) < SMALLEST_SIDE:
             raise FlawboxError(f"{sample.path}: needs at least {SMALLEST_SIDE} pixels a side")
-        stats = measure(image)
+        stats = measure(raw[INPUT].pixels)
         if stats.blank_tail == 1:
             raise FlawboxError(f"{sample.path}: is blank, and so no picture of a good part")
         corners = patch_corners(image.shape, patch, strides)

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.board.judge import CLASSES
 from edge.bundle.archive import Bundle
-from edge.bundle.manifest import BoardRules, Threshold
+from edge.bundle.manifest import BoardRules, Preset, Threshold
 from edge.errors import FlawboxError
 from edge.inspector import Inspector
 from edge.parallel import map_ahead, usable_cores
@@ -18,13 +18,11 @@ from export.threshold import explain_threshold, fit_threshold
 from trainer.board.dataset import FALSE_ALARM, BoardSample, board_samples, unpacked
 from trainer.board.edge_recipe import EdgeRecipe
 from trainer.board.lessons import gather_lessons
-from trainer.board.paper_recipe import PaperRecipe
 from trainer.board.recipe import BoardRecipe
 from trainer.board.survey import BoardReader, hold_out, survey, usual_channels
 from trainer.job import Job, digest
 from trainer.loop import Run
 
-RECIPES: dict[str, type[BoardRecipe]] = {"edge": EdgeRecipe, "paper": PaperRecipe}
 DEFAULT_FALSE_REJECT_RATE = 0.01
 REFERENCE_TILES = 2
 _PACKING_SECONDS = 6
@@ -46,7 +44,7 @@ def train_board(job: Job) -> Bundle:
 
 
 def _train(job: Job, samples: list[BoardSample]) -> Bundle:
-    options, machine, kind = job.options, job.machine, RECIPES[job.options.preset]
+    options, machine, kind = job.options, job.machine, _recipe(job.options.preset)
     good = [sample for sample in samples if not sample.is_defective]
     defective = [sample for sample in samples if sample.is_defective]
     if job.previous:
@@ -114,6 +112,14 @@ def _train(job: Job, samples: list[BoardSample]) -> Bundle:
     return pack(
         *_calibrate(job, pack(_UNSET, {}), reader, [f.sample for f in held_out], checked, rate)
     )
+
+
+def _recipe(preset: Preset) -> type[BoardRecipe]:
+    if preset == "edge":
+        return EdgeRecipe
+    from trainer.board.paper_recipe import PaperRecipe  # timm takes seconds to load
+
+    return PaperRecipe
 
 
 def _rules(job: Job, reader: BoardReader) -> tuple[BoardRules, float]:

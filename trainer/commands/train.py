@@ -136,13 +136,7 @@ def _train(task: Any, calibrations: list[str] | None, **options: Any) -> None:
     from trainer.options import TrainOptions
     from trainer.training import train
 
-    by_camera = tuple(map(_camera_file, calibrations or []))
-    train(task, TrainOptions(calibrations=by_camera, **options), started)
-
-
-def _camera_file(text: str) -> tuple[str, Path]:
-    camera, named, file = text.partition("=")
-    return (camera, Path(file)) if named and not Path(text).exists() else ("", Path(text))
+    train(task, TrainOptions(calibrations=tuple(calibrations or ()), **options), started)
 
 
 def _rectangle(text: str) -> tuple[tuple[float, float], ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from edge.bundle.manifest import Input
 from edge.calibration.preparing import Calibrations, prepare_images, prepare_labels
 from edge.errors import FlawboxError
+from edge.inspection import Frame
 from edge.layer.classes import UNLABELLED
 from edge.parallel import map_ahead
 from edge.quality import ImageStats, measure
@@ -32,20 +33,23 @@ class SurveyedLayer:
         return f"{self.sample.build}/{self.sample.name}"
 
 
-def read_layer(
-    sample: LayerSample, inputs: Sequence[Input], calibrations: Calibrations
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """A layer's images as the inspector prepares them, and labels that line up with their stack."""
-    frames, name = sample.frames(), f"labels of {sample.build}/{sample.name}"
-    labels = prepare_labels(sample.labels(), name, inputs, frames, calibrations)
-    return prepare_images(inputs, frames, calibrations), labels
+def aligned_labels(
+    sample: LayerSample,
+    frames: dict[str, Frame],
+    inputs: Sequence[Input],
+    calibrations: Calibrations,
+) -> np.ndarray:
+    name = f"labels of {sample.build}/{sample.name}"
+    return prepare_labels(sample.labels(), name, inputs, frames, calibrations)
 
 
 def read_stack(
     sample: LayerSample, inputs: Sequence[Input], calibrations: Calibrations
 ) -> tuple[np.ndarray, np.ndarray]:
-    images, labels = read_layer(sample, inputs, calibrations)
-    return stack_images(images), labels
+    """A layer as the inspector prepares it, and labels that line up with that."""
+    frames = sample.frames()
+    stack = stack_images(prepare_images(inputs, frames, calibrations))
+    return stack, aligned_labels(sample, frames, inputs, calibrations)
 
 
 def survey(
@@ -54,9 +58,12 @@ def survey(
     """Every layer that has a labelled pixel."""
 
     def look(sample: LayerSample) -> SurveyedLayer:
-        images, labels = read_layer(sample, inputs, calibrations)
+        frames = sample.frames()
+        labels = aligned_labels(sample, frames, inputs, calibrations)
         pixels = np.bincount(labels[labels != UNLABELLED], minlength=len(dataset.classes))
-        return SurveyedLayer(sample, pixels, [measure(image) for image in images], labels.size)
+        return SurveyedLayer(
+            sample, pixels, [measure(frames[spec.name].pixels) for spec in inputs], labels.size
+        )
 
     return [layer for layer in map_ahead(look, dataset.samples) if layer.pixels.any()]
 

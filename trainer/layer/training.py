@@ -48,7 +48,7 @@ def train_layer(job: Job) -> Bundle:
     rng = np.random.default_rng(options.seed)
     kept = fit_in_memory(surveyed, len(inputs), rng) if surveyed else []
     fitted, held_out = split_for_validation(kept, str(options.dataset))
-    machine.say(describe(surveyed, classes))
+    machine.say("\n".join([*dataset.notes, describe(surveyed, classes)]))
     machine.say(f"Training on {len(fitted)} layers, validating on {len(held_out)}.")
 
     pixels = np.sum([layer.pixels for layer in kept], 0)

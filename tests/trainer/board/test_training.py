@@ -1,0 +1,108 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import cv2
+import numpy as np
+import pytest
+
+from edge.bundle.archive import load_bundle
+from edge.images import list_images, read_image, write_image
+
+
+@pytest.fixture(scope="module")
+def trained(flawbox, boards, tmp_path_factory):
+    out = tmp_path_factory.mktemp("trained") / "m.flawbox"
+    done = flawbox("train", "board", boards, "--out", out, "--minutes", 0.8, "--mm-per-pixel", 0.5)
+    assert done.returncode == 0, done.stderr
+    return out
+
+
+def test_it_learns_from_good_images_and_evaluate_reports_it(flawbox, boards, trained, tmp_path):
+    extras = ("--predictions", tmp_path / "maps", "--report", tmp_path / "r.html")
+    figures = json.loads(flawbox("evaluate", trained, boards, "--json", *extras).stdout)
+    assert min(figures["image_auroc"], figures["aupro"]) > 0.7
+    assert sum(kind["images"] for kind in figures["by_location"].values()) == figures["defective"]
+    assert len(list(tmp_path.glob("maps/*/*.npy"))) == figures["images"]
+    report = (tmp_path / "r.html").read_text()
+    assert report.count("image/svg+xml") == 3
+    assert "held-out good frames" in report
+
+
+def test_the_threshold_comes_from_frames_it_did_not_train_on(trained):
+    manifest = load_bundle(trained).manifest
+    assert (manifest.training["images"], manifest.variants[0].threshold.frames) == (16, 4)
+
+
+def test_retraining_keeps_the_settings_and_learns_from_corrections(
+    flawbox, boards, trained, tmp_path
+):
+    data = shutil.copytree(boards, tmp_path / "data")
+    shutil.move(data / "test/chip", data / "train/chip")
+    shutil.move(data / "test/good", data / "train/false_alarm")
+    archive, out = shutil.make_archive(tmp_path / "taught", "zip", data), tmp_path / "m.flawbox"
+    done = flawbox("train", "board", archive, "--out", out, "--minutes", 0.05, "--from", trained)
+    assert done.returncode == 0, done.stderr
+    before, after = load_bundle(trained).manifest, load_bundle(out).manifest
+    assert after.mm_per_pixel == 0.5
+    assert after.training["lessons"] > len(list_images(data / "train/false_alarm"))
+    assert after.metrics["held_out_defects"]["frames"] >= 1
+    assert set(before.training["held_out"]) <= set(after.training["held_out"])
+
+
+def test_a_plain_folder_of_grey_images_of_any_size_will_do(flawbox, tmp_path):
+    rng = np.random.default_rng(0)
+    for index, size in enumerate(
+        [(40, 33), (700, 64), (191, 193), (300, 500), (257, 256), (64, 900)]
+    ):
+        image = cv2.resize(rng.integers(80, 160, (30, 30), np.uint8), size)
+        write_image(
+            tmp_path / "Gute Stücke" / f"{index}{['.PNG', '.jpg', '.tif'][index % 3]}", image
+        )
+    (tmp_path / "Gute Stücke/Thumbs.db").write_text("x")
+    out = tmp_path / "m.flawbox"
+    assert flawbox(
+        "train", "board", tmp_path / "Gute Stücke", "--out", out, "--minutes", 0.02
+    ).stdout
+    assert load_bundle(out).manifest.inputs[0].channels == 1
+
+
+@pytest.mark.parametrize("fault", ["few", "copies", "cut", "grey"])
+def test_bad_training_images_get_one_line(flawbox, boards, tmp_path, fault):
+    paths = list_images(boards / "train/good")
+    for index, path in enumerate({"few": paths[:3], "copies": paths[:1] * 9}.get(fault, paths[:8])):
+        shutil.copy(path, tmp_path / f"{index}.png")
+    if fault == "cut":
+        (tmp_path / "5.png").write_bytes(paths[5].read_bytes()[:9000])
+    if fault == "grey":
+        write_image(tmp_path / "5.png", read_image(paths[5])[..., 0])
+    done = flawbox("train", "board", tmp_path, "--out", tmp_path / "m.flawbox")
+    (line,) = done.stderr.splitlines()
+    expected = {"cut": "5.png: the image is cut off", "grey": "5.png: the image is grey"}
+    assert expected.get(fault, f"{tmp_path}: too few good images") in line
+    assert done.returncode == 2
+
+
+def test_a_killed_run_resumes(flawbox, boards, tmp_path):
+    out, checkpoint = tmp_path / "m.flawbox", tmp_path / "m.flawbox.checkpoint"
+    command = ["train", "board", str(boards), "--out", str(out)]
+    with subprocess.Popen([sys.executable, "-m", "edge", *command, "--minutes", "0.7"]) as first:
+        while not checkpoint.exists() and first.poll() is None:
+            time.sleep(0.05)
+        first.kill()
+    assert not out.exists()
+    assert "other images or options" in flawbox(*command, "--seed", 1).stderr
+    assert "Resuming from" in flawbox(*command, "--minutes", 0.02).stderr
+    assert (out.exists(), checkpoint.exists()) == (True, False)
+
+
+def test_torchrun_shares_the_work_between_two_processes(boards, tmp_path):
+    out = tmp_path / "m.flawbox"
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    train = ["-m", "edge", "train", "board", str(boards), "--out", str(out), "--minutes", "0.1"]
+    done = subprocess.run([*launch, *train], capture_output=True, text=True, check=False)
+    assert done.stdout.count("Wrote") == 1, done.stderr
+    assert load_bundle(out).manifest.training["processes"] == 2

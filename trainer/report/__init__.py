@@ -1,0 +1,1 @@
+"""What `flawbox evaluate` shows, in the terminal and as one HTML file."""

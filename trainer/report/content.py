@@ -1,0 +1,82 @@
+"""The findings of an evaluation, apart from how they are shown."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+
+from edge.images import encode_image
+from edge.inspection import Inspection
+from edge.overlay import draw_overlay
+
+GALLERY_SIZE = 6
+_PICTURE_SIDE = 1200
+_LABEL_COLOUR = (40, 255, 120)
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: Sequence[Sequence[Any]]
+
+    @classmethod
+    def of(cls, subject: str, figures: Mapping[str, Mapping[str, Any]]) -> "Table":
+        """A row for each name in `figures`."""
+        columns = [subject, *next(iter(figures.values()), {})]
+        header = ["IoU" if c == "iou" else c.replace("_", " ").capitalize() for c in columns]
+        return cls(header, [[name, *values.values()] for name, values in figures.items()])
+
+    @property
+    def texts(self) -> list[list[str]]:
+        return [[_text(value) for value in row] for row in self.rows]
+
+
+@dataclass(frozen=True)
+class Picture:
+    badness: float
+    caption: str
+    jpeg: bytes
+
+
+@dataclass
+class Gallery:
+    """Keeps the worst few of the inspections that it is offered."""
+
+    title: str
+    pictures: list[Picture] = field(default_factory=list)
+
+    def offer(
+        self,
+        badness: float,
+        caption: str,
+        inspection: Inspection,
+        classes: list[str],
+        labelled: np.ndarray | None,
+    ) -> None:
+        if len(self.pictures) == GALLERY_SIZE and badness <= self.pictures[-1].badness:
+            return
+        canvas = draw_overlay(inspection, classes, _PICTURE_SIDE)
+        if labelled is not None:
+            scale = canvas.shape[1] / labelled.shape[1]
+            marks = np.ascontiguousarray(labelled, np.uint8)
+            outlines, _ = cv2.findContours(marks, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+            scaled = [(outline * scale).astype(np.int32) for outline in outlines]
+            cv2.polylines(canvas, scaled, True, _LABEL_COLOUR)
+        self.pictures.append(Picture(badness, caption, encode_image(canvas, ".jpg")))
+        self.pictures = sorted(self.pictures, key=lambda picture: -picture.badness)[:GALLERY_SIZE]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    figures: dict[str, Any]  # what --json prints
+    tables: list[Table]
+    charts: list[bytes]  # SVG
+    galleries: list[Gallery]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    return f"{value:,}" if isinstance(value, int) else "-" if value is None else str(value)
