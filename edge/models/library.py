@@ -18,6 +18,7 @@ from edge.models.catalogue import Catalogue, Entry
 from edge.models.loading import Model, load_model
 
 MAX_NAME_LENGTH = 128
+UNKNOWN = "unknown"  # after damage: the configured bundle must not displace what was just installed
 
 
 class DamagedCatalogueError(FlawboxError):
@@ -77,7 +78,10 @@ class Library:
         if reference is None:
             return
         bundle, catalogue = load_bundle(reference), self.catalogue()
-        if bundle.digest != catalogue.adopted:
+        if catalogue.adopted == UNKNOWN:
+            with self._editing():
+                self._commit(self.catalogue().model_copy(update={"adopted": bundle.digest}))
+        elif bundle.digest != catalogue.adopted:
             self._install(bundle, bundle.manifest.name, select=True, adopting=True)
         elif any(entry.digest == bundle.digest for entry in catalogue.entries):
             self._mend(bundle)
@@ -134,7 +138,8 @@ class Library:
                     f"{name} is selected, so a new version would run at once; give it another name"
                 )
             displaced = older.displaced if older else running and select and running.name
-            entry = entry.model_copy(update={"displaced": displaced or None})
+            name = older.name if older else name  # the box files its adjustments under it
+            entry = entry.model_copy(update={"name": name, "displaced": displaced or None})
             save_bundle(bundle, self._path(bundle.digest))
             self._commit(catalogue.with_current(entry, select))
         return entry
@@ -168,7 +173,7 @@ class Library:
             aside.mkdir()
             for path in [*self._folder.glob("*.flawbox"), self._index]:
                 path.rename(aside / path.name)
-            return Catalogue()
+            return Catalogue(adopted=UNKNOWN)
 
     @contextmanager
     def _editing(self) -> Iterator[None]:

@@ -24,7 +24,8 @@ _Timings = TypeAdapter(dict[str, float])
 
 
 def user_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "flawbox"
+    # Path.expanduser would raise for a user who has no home.
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "flawbox")  # noqa: PTH111
 
 
 def seconds_per_tile(backend: Backend, feed: Feed) -> float:
@@ -51,13 +52,16 @@ class RememberedTimings:
         self._paths = list(dict.fromkeys([cache / name, user_cache() / name]))
 
     def read(self) -> dict[str, float]:
-        for path in self._paths:
-            with suppress(OSError, ValidationError):
-                return _Timings.validate_json(path.read_bytes())
-        return {}
+        return next(filter(None, map(_read, self._paths)), {})
 
     def write(self, timings: dict[str, float]) -> None:
-        for path in self._paths:
+        for path in (path for path in self._paths if not _read(path)):
             with suppress(OSError):  # without a cache, the next start times them again
-                if not path.exists():
-                    write_atomically(path, _Timings.dump_json(timings))
+                write_atomically(path, _Timings.dump_json(timings))
+
+
+def _read(path: Path) -> dict[str, float]:
+    try:
+        return _Timings.validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        return {}

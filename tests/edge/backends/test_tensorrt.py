@@ -1,0 +1,150 @@
+import gc
+import inspect
+import sys
+import threading
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edge.backends import tensorrt_engine
+from edge.backends.choice import open_backend
+from edge.errors import FlawboxError
+from edge.inspection import Frame
+from edge.inspector import Inspector
+from tests.edge.backends import fake_tensorrt
+from tests.edge.backends.fake_cuda import Gpu
+from tests.edge.backends.jetson import fake_jetson
+from tests.small_network import graph, small_bundle, texture, tiles
+
+
+@pytest.fixture(params=fake_tensorrt.VERSIONS)
+def gpu(request, monkeypatch):
+    return fake_jetson(monkeypatch, request.param)
+
+
+def opened(cache, name="tensorrt-fp16", content=None):
+    bundle = small_bundle(name)
+    variant = bundle.manifest.variants[1]
+    if content:
+        bundle = replace(bundle, files={**bundle.files, variant.file: content})
+    return closing(open_backend(bundle, variant, cache))
+
+
+def builds(gpu, cache, **options):
+    gpu.log.clear()
+    with opened(cache, **options) as backend:
+        assert np.isfinite(next(backend.run(tiles(1)))).all()
+    return gpu.log.count("build")
+
+
+def test_an_engine_is_built_once_per_graph_gpu_and_version(gpu, tmp_path, monkeypatch):
+    assert [builds(gpu, tmp_path) for _ in range(2)] == [1, 0]
+    assert builds(gpu, tmp_path, name="tensorrt-int8") == 1
+    gpu.name = "Thor"
+    assert [builds(gpu, tmp_path) for _ in range(2)] == [1, 0]
+    assert builds(fake_jetson(monkeypatch, "10.16.2"), tmp_path) == 1
+    assert len(list(tmp_path.glob("engines/*"))) == 4
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda b: b"", lambda b: b[:-99], lambda b: b[:40] + b"!" + b[41:]]
+)
+def test_a_damaged_engine_is_rebuilt(gpu, tmp_path, harm):
+    builds(gpu, tmp_path)
+    (engine,) = tmp_path.glob("engines/*")
+    engine.write_bytes(harm(engine.read_bytes()))
+    assert [builds(gpu, tmp_path) for _ in range(2)] == [1, 0]
+
+
+def test_an_intact_engine_that_tensorrt_refuses_is_rebuilt(gpu, tmp_path):
+    builds(gpu, tmp_path / "here")
+    gpu.name = "Thor"
+    builds(gpu, tmp_path / "elsewhere")
+    (here,), (foreign,) = (tmp_path.glob(f"{name}/engines/*") for name in ("here", "elsewhere"))
+    gpu.name = "Orin"
+    foreign.replace(here)
+    assert [builds(gpu, tmp_path / "here") for _ in range(2)] == [1, 0]
+
+
+def test_old_engines_make_room(gpu, tmp_path, monkeypatch):
+    monkeypatch.setattr(tensorrt_engine, "KEPT_ENGINES", 2)
+    for gpu.name in "abc":
+        builds(gpu, tmp_path)
+    assert len(list(tmp_path.glob("engines/*"))) == 2
+    assert builds(gpu, tmp_path) == 0
+
+
+def test_runs_where_no_engine_can_be_kept(gpu, tmp_path):
+    (tmp_path / "engines").write_text("in the way")
+    assert builds(gpu, tmp_path) == 1
+
+
+def test_the_next_batch_is_under_way_before_the_last_is_waited_for(gpu, tmp_path):
+    with opened(tmp_path) as backend:
+        gpu.log.clear()
+        list(backend.run(tiles(21)))
+    steps = [step for step in gpu.log if step in ("compute", "block")]
+    assert steps == ["compute", "compute", "block", "compute", "block", "block"]
+
+
+def test_one_thread_of_its_own_makes_every_call_and_leaves_nothing(gpu, tmp_path):
+    with opened(tmp_path) as backend:
+        unfinished = backend.run(tiles(20))
+        next(unfinished)
+        assert gpu.memory and gpu.pinned and not gpu.pushed
+    (thread,) = gpu.calling_threads
+    gc.collect()
+    assert thread is not threading.current_thread() and not thread.is_alive()
+    assert not gpu.memory and not gpu.pinned and not gpu.pushed
+    backend.close()
+    with pytest.raises(FlawboxError, match="closed"):
+        list(backend.run(tiles(1)))
+
+
+def test_a_gpu_fault_gives_the_verdict_error(gpu, tmp_path):
+    bundle = small_bundle("tensorrt-fp16")
+    frames = {
+        spec.name: Frame(texture(64, 64)[..., 0], "camera") for spec in bundle.manifest.inputs
+    }
+    with opened(tmp_path) as backend:
+        inspector = Inspector(bundle, None, bundle.manifest.variants[1], backend)
+        assert inspector.inspect(frames).verdict != "error"
+        gpu.fault = "an illegal memory access was encountered"
+        inspection = inspector.inspect(frames)
+    assert inspection.verdict == "error" and "illegal memory access" in inspection.reason
+    assert not gpu.pushed
+
+
+def test_the_cpu_graph_is_refused_with_the_parsers_cause(gpu, tmp_path):
+    with pytest.raises(FlawboxError, match=r"TensorRT: cannot read the graph: .*uint8"):
+        opened(tmp_path, content=graph("int8"))
+    assert not gpu.pushed
+
+
+def test_what_is_missing_is_named(tmp_path, monkeypatch):
+    fake_jetson(monkeypatch, "8.5.2.2")
+    with pytest.raises(FlawboxError, match=r"8\.5\.2\.2 is too old"):
+        opened(tmp_path)
+    fake_jetson(monkeypatch).present = False
+    with pytest.raises(FlawboxError, match="no CUDA-capable device"):
+        opened(tmp_path)
+    monkeypatch.setitem(sys.modules, "pycuda.driver", None)
+    with pytest.raises(FlawboxError, match="pycuda"):
+        opened(tmp_path)
+
+
+def test_the_fake_has_only_what_the_installed_tensorrt_has():
+    real = pytest.importorskip("tensorrt")
+    fake = fake_tensorrt.fake_tensorrt(real.__version__, Gpu())
+    assert not [name for name in vars(fake) if not hasattr(real, name)]
+    for flag in fake.NetworkDefinitionCreationFlag:
+        assert int(getattr(real.NetworkDefinitionCreationFlag, flag.name)) == flag.value
+    for name, kind in inspect.getmembers(fake_tensorrt, inspect.isclass):
+        if kind.__module__ == fake_tensorrt.__name__:
+            for member in (member for member in vars(kind) if not member.startswith("_")):
+                original = getattr(getattr(real, name), member)
+                if inspect.isfunction(method := getattr(kind, member)):
+                    for parameter in list(inspect.signature(method).parameters)[1:]:
+                        assert f"{parameter}: " in original.__doc__, (name, member, parameter)
