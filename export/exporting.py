@@ -94,8 +94,8 @@ def _rule(
         faults = [f"onnxruntime would run {unfused} of them in float"] if unfused else []
     if faults:
         return Ruling(variant, faults)
-    share = sum(lowering.work[name] for name in chosen) / sum(lowering.work.values())
-    return gate.rule(variant.model_copy(update={"metrics": {"lowered_work": share}}), graph)
+    figures = {"spared_layers": len(lowering.work) - len(chosen)}
+    return gate.rule(variant.model_copy(update={"metrics": figures}), graph)
 
 
 def _choices(lowering: Lowering, tiles: Sequence[Feed]) -> Iterator[list[str]]:
