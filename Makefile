@@ -6,7 +6,7 @@ TEST_PACKAGES := mosquitto mosquitto-clients chromium npm
 TEST_PROGRAMS := mosquitto mosquitto_sub chromium npm
 export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 
-.PHONY: demo test test-box test-programs
+.PHONY: demo test test-export test-box test-programs
 
 demo: .venv/.box
 	$(BIN)/flawbox demo
@@ -23,6 +23,10 @@ test: .venv/.dev test-programs
 test-box: .venv/.dev test-programs
 	$(SUDO) apt-get install -y -qq debootstrap qemu-user-static systemd-container openssh-client
 	$(SUDO) $(BIN)/pytest -m slow -rP tests/firmware_config
+
+# Exports the paper networks, and runs int8 on an emulated x86 without VNNI (qemu-user-static).
+test-export: .venv/.dev
+	$(BIN)/pytest -m slow tests/export
 
 test-programs:
 	@for program in $(TEST_PROGRAMS); do command -v $$program >/dev/null || { \
