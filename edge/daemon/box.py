@@ -161,7 +161,7 @@ class Box:
 
     @property
     def latest(self) -> Outcome | None:
-        """The last result, with its picture."""
+        """The last result, with its picture unless there is a backlog."""
         return self.ledger.latest
 
     @property

@@ -54,6 +54,7 @@ class Ledger:
         with self._newest_lock:
             self._owed[ticket.id] = ticket
             self._newest = ticket.id, None
+            self._spare_memory()
         self._context.emit("triggered")
 
     def journal(self, ticket: Ticket, command: str | None) -> None:
@@ -81,9 +82,6 @@ class Ledger:
         source: str | None = None,
     ) -> Result | None:
         """Answers the job's tickets. None if they all have their answer already."""
-        if inspection.picture is not None and (last := self.latest):
-            # The next file is being decoded already, and needs the memory.
-            self.latest = replace(last, inspection=replace(last.inspection, picture=None))
         mask = None
         if inspection.cells is not None and inspection.cells.any():
             png = encode_image(inspection.cells, ".png")
@@ -102,12 +100,13 @@ class Ledger:
                 self.unannounced.append(result)
                 self.unrecorded.extend(job.files)
             self.counters[result.verdict] += 1
-            self.latest = Outcome(result, inspection, classes or [])
             with self._newest_lock:
+                self.latest = Outcome(result, inspection, classes or [])
                 for ticket in tickets:
                     del self._owed[ticket.id]
                 if self._newest[0] in ids:
                     self._newest = self._newest[0], result
+                self._spare_memory()
             self._context.emit("result")
         return result
 
@@ -128,6 +127,12 @@ class Ledger:
                 self._set_fault(None)
             except StoreError as error:
                 self._set_fault(str(error))
+
+    def _spare_memory(self) -> None:
+        """With two newer frames on their way, the last picture is left to the disk."""
+        if self.latest and self.owed >= 2:
+            blind = replace(self.latest.inspection, picture=None)
+            self.latest = replace(self.latest, inspection=blind)
 
     def _catch_up(self) -> None:
         while self._unstored:

@@ -38,6 +38,16 @@ def test_clones_get_their_own_ids(tmp_path, load, monkeypatch):
     assert load(SMALLEST.replace("line1", "{hostname}-{serial}")).box.id == "saw-c0ffee42"
 
 
+def test_without_a_serial_number_a_real_port_names_the_box(tmp_path, load, monkeypatch):
+    for port, address in {"docker0": "02:42:aa:aa:aa:aa", "eth0": "dc:a6:32:01:02:03"}.items():
+        (tmp_path / port).mkdir()
+        (tmp_path / port / "address").write_text(f"{address}\n")
+    (tmp_path / "eth0/device").mkdir()
+    monkeypatch.setattr("edge.daemon.config.identity._BOARD_SERIAL", tmp_path / "absent")
+    monkeypatch.setattr("edge.daemon.config.identity._NETWORK", tmp_path)
+    assert load(SMALLEST.replace("line1", "{serial}")).box.id == "32010203"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -43,6 +43,19 @@ def test_a_full_queue_gives_busy_and_an_older_pass_is_not_shown_for_it(tmp_path,
         assert box.current.part_id == "C"
 
 
+def test_a_backlog_leaves_the_last_picture_to_the_disk(tmp_path, camera, held):
+    held.set()
+    with running_box(tmp_path, CAMERA) as box:
+        first = inspected(box)
+        held.clear()
+        box.trigger()
+        assert box.latest.inspection.picture is not None
+        box.trigger()
+        assert box.latest.inspection.picture is None
+        wait_for(lambda: box.picture(first.id) is not None)
+        held.set()
+
+
 def test_large_frames_fill_the_queue_sooner(tmp_path, camera, held):
     with running_box(tmp_path, CAMERA + "[triggers]\ndeadline_s = 50\nqueue_mb = 0.2") as box:
         box.trigger()
