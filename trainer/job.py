@@ -51,7 +51,7 @@ class Job:
         if unknown := self.calibrations.keys() - {spec.camera for spec in inputs}:
             names = ", ".join(spec.name for spec in inputs)
             raise FlawboxError(
-                f"--calibration: no camera {unknown.pop()!r} among the data set's images ({names}); "
+                f"--calibration: no camera {unknown.pop()!r} among the inputs ({names}); "
                 "with several cameras, write CAMERA=FILE"
             )
         inherited = self.previous.manifest.mm_per_pixel if self.previous else None

@@ -1,4 +1,4 @@
-"""What artificial defects look like. A fill maps pixels, float32 [H, W, C], to their damaged look."""
+"""What artificial defects look like. A fill maps float32 pixels [H, W, C] to damaged ones."""
 
 from collections.abc import Sequence
 
@@ -15,12 +15,40 @@ class Fills:
     learns to find those, and misses knots, cracks and dents."""
 
     def __init__(
-        self, rng: np.random.Generator, textures: Sequence[Image], donors: Sequence[Image]
+        self,
+        rng: np.random.Generator,
+        textures: Sequence[Image],
+        donors: Sequence[Image],
+        blemishes: Sequence[Image],
     ) -> None:
+        self._blemishes = blemishes
         self._rng, self._textures, self._donors = rng, textures, donors
 
     def pigment(self, pixels: np.ndarray) -> np.ndarray:
+        if self._rng.random() < 0.5:  # a defect need not let the surface show through
+            pixels = self._contrast(pixels, 0, 1)
         return self._deepen(pixels, log_uniform(self._rng, 0.12, 1.3) * self._mottle(pixels))
+
+    def soak(self, pixels: np.ndarray) -> np.ndarray:
+        """Pigment that gathers where the surface's own structure is dark."""
+        grey = cv2.GaussianBlur(to_grey(pixels), (0, 0), 1)
+        darkness = (grey.mean() - grey) / (grey.std() + 1) * self._rng.uniform(0.2, 0.8)
+        density = log_uniform(self._rng, 0.12, 0.8) * np.clip(1 + darkness, 0, 2.5)
+        return self._deepen(pixels, density[..., None])
+
+    def caricature(self, pixels: np.ndarray) -> np.ndarray:
+        """A blemish of the good parts, larger and stronger."""
+        rng, (height, width) = self._rng, pixels.shape[:2]
+        blemish = self._blemishes[rng.integers(len(self._blemishes))]
+        if rng.random() < 0.3:
+            blemish = np.rot90(blemish).copy()
+        grown = np.atleast_3d(cv2.resize(blemish, (width, height), interpolation=cv2.INTER_CUBIC))
+        relief = grown / (_colour(grown) + 1) - 1
+        laid = self._contrast(pixels, 0.2, 1) * (1 + relief * rng.uniform(1, 2.2))
+        rows, columns = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+        core = np.clip((rng.uniform(0.25, 0.6) - np.hypot(rows, columns)) * 6, 0, 1)
+        core *= np.exp(-3 * to_grey(relief)).clip(0.3, 2) * max(rng.uniform(-0.3, 0.6), 0)
+        return self._deepen(laid, core[..., None].astype(np.float32))
 
     def dirt(self, pixels: np.ndarray) -> np.ndarray:
         density = log_uniform(self._rng, 0.1, 1.6) * self._hue(pixels, 0.2)

@@ -27,6 +27,31 @@ def blob(rng: np.random.Generator) -> np.ndarray:
     return np.clip(0.5 + depth / log_uniform(rng, 0.08, 0.8), 0, 1)
 
 
+def disc(rng: np.random.Generator) -> np.ndarray:
+    """An ellipse that fades out, so that no outline gives it away."""
+    side, stretch = log_uniform(rng, 56, 150), log_uniform(rng, 0.75, 1.33)
+    rows, columns = (
+        np.linspace(-1, 1, int(side * s), dtype=np.float32) for s in (stretch, 1 / stretch)
+    )
+    return np.clip((1 - np.hypot(rows[:, None], columns)) * 1.6, 0, 1) ** 2
+
+
+def band(rng: np.random.Generator) -> np.ndarray:
+    """A long streak with uneven flanks."""
+    reach, width, angle = int(rng.uniform(30, 110)), log_uniform(rng, 1.5, 16), _direction(rng)
+    rows, columns = np.ogrid[-reach:reach, -reach:reach]
+    along = (columns * np.cos(angle) + rows * np.sin(angle)).astype(np.float32)
+    across = (rows * np.cos(angle) - columns * np.sin(angle)).astype(np.float32)
+    across += (
+        smooth_noise(rng, 2 * reach, 2 * reach, rng.uniform(8, 50)) * rng.uniform(0, 0.4) * width
+    )
+    coverage = np.clip(
+        (1 - cv2.magnitude(along / reach, across / width)) * rng.uniform(1.5, 5), 0, 1
+    )
+    x, y, box_width, box_height = cv2.boundingRect((coverage > 0).view(np.uint8))
+    return coverage[y : y + box_height + 1, x : x + box_width + 1]
+
+
 def crack(rng: np.random.Generator) -> np.ndarray:
     """A line, from a straight scratch to a jagged crack that opens and closes."""
     steps = int(log_uniform(rng, 6, 70))

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.images import Image
 from trainer.board.defect_fills import Fills, to_grey
-from trainer.board.defect_shapes import Shape, blob, crack, shard
+from trainer.board.defect_shapes import Shape, band, blob, crack, disc, shard
 
 Fill = Callable[[np.ndarray], np.ndarray]
 
@@ -19,11 +19,21 @@ class DefectPainter:
     """Draws from many shapes and fills, so that no one look can be memorized."""
 
     def __init__(
-        self, rng: np.random.Generator, textures: Sequence[Image], donors: Sequence[Image]
+        self,
+        rng: np.random.Generator,
+        textures: Sequence[Image],
+        donors: Sequence[Image],
+        blemishes: Sequence[Image] = (),
     ) -> None:
-        self._rng, fills = rng, Fills(rng, textures, donors)
+        self._rng, fills = rng, Fills(rng, textures, donors, blemishes)
         recipes: list[tuple[float, Shape, Fill]] = [
-            (3, blob, fills.pigment),
+            (5 if blemishes else 0, disc, fills.caricature),
+            (2.5, band, fills.soak),
+            (0.7, band, fills.pigment),
+            (0.5, band, fills.tint),
+            (0.5, band, fills.graft),
+            (1, blob, fills.soak),
+            (2, blob, fills.pigment),
             (2, blob, fills.inclusion),
             (1.5, blob, fills.graft),
             (1, blob, fills.amplify),

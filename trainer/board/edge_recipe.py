@@ -1,7 +1,7 @@
 """Trains the edge autoencoder on good patches with artificial defects painted in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import cv2
@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from trainer.augmentation import View, expose, exposure_table
 from trainer.blocks import STEM_STRIDE, for_export
+from trainer.board.blemishes import find_blemishes
 from trainer.board.defects import DefectPainter
 from trainer.board.edge_network import REPAIR_UNIT, EdgeAutoencoder, EdgeScorer
 from trainer.board.lessons import Lesson
@@ -20,12 +21,15 @@ from trainer.board.recipe import BoardRecipe
 from trainer.board.survey import BoardReader, SurveyedFrame
 from trainer.board.textures import load_textures
 from trainer.job import Job
+from trainer.loop import Run
 from trainer.muon import edge_optimizers, follow_schedule
 from trainer.recipe import Batch
 
 BATCH, SIDE = 8, 192
 UNTOUCHED_SHARE = 0.25
 _ZOOM, _GAIN, _GAMMA, _WHITE_BALANCE = 0.15, 0.12, 0.08, 0.015
+_STAGES = (0.08, 0.25, 0.45, 0.7, 1)  # shares of the time; blemishes are sought anew between them
+_SEARCHED_TILES = 768
 _REPAIR_WEIGHT = 2.0
 
 
@@ -34,9 +38,10 @@ class EdgeBatches:
     pool: PatchPool
     textures: Sequence[np.ndarray]
     lessons: Sequence[Lesson]
+    blemishes: Sequence[np.ndarray] = ()
 
     def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        painter = DefectPainter(rng, self.textures, self.pool.patches)
+        painter = DefectPainter(rng, self.textures, self.pool.patches, self.blemishes)
         clean = self.good_tiles(rng, BATCH)
         counts = rng.integers(1, 4, BATCH) * (rng.random(BATCH) > UNTOUCHED_SHARE)
         tile, mask = map(np.stack, zip(*map(painter.paint, clean, counts), strict=True))
@@ -70,6 +75,7 @@ class EdgeRecipe(BoardRecipe):
         lessons: Sequence[Lesson],
         rng: np.random.Generator,
     ) -> None:
+        self._machine = job.machine
         textures = load_textures(job.options.textures, rng)
         self.batches = EdgeBatches(
             balanced_pool(frames, reader, self.patch, rng), textures, lessons
@@ -78,6 +84,14 @@ class EdgeRecipe(BoardRecipe):
         self.network.stem.adapt_to(torch.from_numpy(self.batches.good_tiles(rng, 96)))
         self.network.to(job.machine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimizers = edge_optimizers(self.network, rate=0.004, weight_decay=0.05)
+
+    def train(self, run: Run, rng: np.random.Generator) -> None:
+        for until in _STAGES:
+            if run.steps >= 100:
+                tiles = self.batches.good_tiles(rng, _SEARCHED_TILES)
+                found = find_blemishes(self.network, tiles, self._machine)
+                self.batches = replace(self.batches, blemishes=[*self.batches.blemishes, *found])
+            run.train(self.batches, until)
 
     def loss(self, network: nn.Module, batch: Batch) -> torch.Tensor:
         odds, repair = (output.float() for output in network(batch["tile"]))

@@ -11,6 +11,7 @@ from edge.tiling import Tiling
 from trainer.board.lessons import Lesson
 from trainer.board.survey import BoardReader, SurveyedFrame
 from trainer.job import Job
+from trainer.loop import Run
 from trainer.recipe import DrawBatch, Recipe
 
 
@@ -32,6 +33,9 @@ class BoardRecipe(Recipe):
         lessons: Sequence[Lesson],
         rng: np.random.Generator,
     ) -> None: ...
+
+    def train(self, run: Run, rng: np.random.Generator) -> None:
+        run.train(self.batches)
 
     @abstractmethod
     def scorer(self, rng: np.random.Generator) -> nn.Module:

@@ -81,7 +81,7 @@ def _train(job: Job, samples: list[BoardSample]) -> Bundle:
     per_frame = seconds_to_read + megapixels * kind.seconds_per_megapixel / usable_cores()
     packing = _PACKING_SECONDS + per_frame * (len(held_out) + len(checked))
     run = Run(recipe, job, digest(frame.stats for frame in frames) + str(len(samples)), packing)
-    run.train(recipe.batches)
+    recipe.train(run, rng)
 
     batch = recipe.batches(rng)
     most_damaged = np.argsort(-batch["mask"].sum((1, 2)))[:REFERENCE_TILES]
