@@ -4,15 +4,16 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from torch.nn import functional as F
 
 from edge.layer.classes import UNLABELLED
+
+_EPSILON = 1e-8
 
 
 class Prediction(Protocol):
     """Class probabilities per pixel. Pixel maps are [N, pixels per cell, h, w]."""
 
-    def log_probability(self, classes: torch.Tensor) -> torch.Tensor: ...
+    def probability(self, classes: torch.Tensor) -> torch.Tensor: ...
 
     def winner(self) -> torch.Tensor: ...
 
@@ -22,36 +23,35 @@ class Prediction(Protocol):
 
 class Logits:
     def __init__(self, output: torch.Tensor) -> None:
-        self._log = output.float().log_softmax(1)
+        self._probabilities = output.float().softmax(1)
 
-    def log_probability(self, classes: torch.Tensor) -> torch.Tensor:
-        return self._log.gather(1, classes)
+    def probability(self, classes: torch.Tensor) -> torch.Tensor:
+        return self._probabilities.gather(1, classes)
 
     def winner(self) -> torch.Tensor:
-        return self._log.argmax(1, keepdim=True)
+        return self._probabilities.detach().max(1, keepdim=True).indices
 
     def mass(self, counted: torch.Tensor) -> torch.Tensor:
-        return (self._log.exp() * counted).sum((0, 2, 3))
+        return (self._probabilities * counted).sum((0, 2, 3))
 
 
 class CellPairs:
     """Each pixel is a mixture of its cell's two distributions."""
 
     def __init__(self, output: torch.Tensor, classes: int) -> None:
-        first, second, self._gates = (
-            output.float().contiguous().tensor_split((classes, 2 * classes), 1)
-        )
+        first, second, gates = output.float().contiguous().tensor_split((classes, 2 * classes), 1)
         self._first, self._second = Logits(first), Logits(second)
+        self._gates = gates.sigmoid()
 
-    def log_probability(self, classes: torch.Tensor) -> torch.Tensor:
-        first, second = self._first.log_probability(classes), self._second.log_probability(classes)
-        return first + F.softplus(second - first + self._gates) - F.softplus(self._gates)
+    def probability(self, classes: torch.Tensor) -> torch.Tensor:
+        first, second = self._first.probability(classes), self._second.probability(classes)
+        return torch.lerp(first, second, self._gates)
 
     def winner(self) -> torch.Tensor:
-        return torch.where(self._gates > 0, self._second.winner(), self._first.winner())
+        return torch.where(self._gates > 0.5, self._second.winner(), self._first.winner())
 
     def mass(self, counted: torch.Tensor) -> torch.Tensor:
-        opened = (self._gates.sigmoid() * counted).sum(1, keepdim=True)
+        opened = (self._gates * counted).sum(1, keepdim=True)
         return self._first.mass(counted.sum(1, keepdim=True) - opened) + self._second.mass(opened)
 
 
@@ -75,18 +75,17 @@ def segmentation_loss(
     labelled = labels != UNLABELLED
     truth = (labels * labelled).long()
     weights = class_weights[truth] * labelled
-    of_truth = prediction.log_probability(truth)
-    likelihood = label_trust * of_truth
+    of_truth = prediction.probability(truth)
+    likelihood = label_trust * (of_truth + _EPSILON).log()
     if label_trust < 1:
-        likelihood = likelihood + (1 - label_trust) * prediction.log_probability(
-            prediction.winner()
-        )
+        of_choice = prediction.probability(prediction.winner())
+        likelihood = likelihood + (1 - label_trust) * (of_choice + _EPSILON).log()
     loss = -(weights * likelihood).sum() / weights.sum().clamp(1e-6)
     if not dice_weight:
         return loss
     zeros, index = torch.zeros_like(class_weights), truth.flatten()
     actual = zeros.scatter_add(0, index, labelled.flatten().float())
-    hits = zeros.scatter_add(0, index, (of_truth.exp() * labelled).flatten())
+    hits = zeros.scatter_add(0, index, (of_truth * labelled).flatten())
     dice = 2 * hits / (actual + prediction.mass(labelled.float()) + 1)
     present = actual > 0
     return loss + dice_weight * ((1 - dice) * present).sum() / present.sum().clamp(1)

@@ -39,7 +39,7 @@ def test_training_and_the_box_read_cell_pairs_alike():
     prediction = CellPairs(output, classes=5)
     winner = F.pixel_shuffle(prediction.winner(), 4)[0, 0].numpy()
     assert (winner == decode_cell_pairs(output[0].numpy(), 4)).all()
-    each = [prediction.log_probability(torch.full((1, 16, 6, 7), k)).exp() for k in range(5)]
+    each = [prediction.probability(torch.full((1, 16, 6, 7), k)) for k in range(5)]
     torch.testing.assert_close(sum(each), torch.ones(1, 16, 6, 7))
     mass = prediction.mass(torch.ones(1, 16, 6, 7))
     torch.testing.assert_close(mass, torch.stack([p.sum() for p in each]))
