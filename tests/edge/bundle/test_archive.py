@@ -3,6 +3,7 @@ import io
 import json
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 
 from edge.bundle import archive
 from edge.bundle.archive import MANIFEST, MANIFEST_CHECKSUM, load_bundle, save_bundle
+from edge.bundle.manifest import BoardRules, Input, LayerRules, Manifest, Variant
 from edge.errors import FlawboxError
+from edge.tiling import Tiling
 from tests.toy_bundles import board_bundle, layer_bundle
 
 GRAPH = "graphs/float32.onnx"
@@ -132,3 +135,11 @@ def test_a_cut_or_changed_file_is_refused_or_reads_the_same(saved, data):
         assert load_bundle(path).id == load_bundle(saved).id
     except FlawboxError:
         refusal(path)
+
+
+def test_the_format_page_names_every_field():
+    page = (Path(__file__).parents[3] / "docs" / "bundle.md").read_text()
+    records = (Manifest, Variant, Tiling, Input, BoardRules, LayerRules)
+    assert [
+        name for record in records for name in record.model_fields if f"`{name}`" not in page
+    ] == []
