@@ -6,7 +6,7 @@ TEST_PACKAGES := mosquitto mosquitto-clients chromium npm
 TEST_PROGRAMS := mosquitto mosquitto_sub chromium npm
 export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 
-.PHONY: demo test test-export test-box test-programs
+.PHONY: demo-bundles demo test test-export test-box test-programs
 
 demo: .venv/.box
 	$(BIN)/flawbox demo
@@ -27,6 +27,16 @@ test-box: .venv/.dev test-programs
 # Exports the paper networks, and runs int8 on an emulated x86 without VNNI (qemu-user-static).
 test-export: .venv/.dev
 	$(BIN)/pytest -m slow tests/export
+
+# The board model sees several frame sizes, as SIZE:COUNT, since simulated features grow with them.
+demo-bundles: .venv/.dev
+	rm -rf build/demo && mkdir -p build/demo/boards/good
+	for set in 640x480:60 1228x921:100 2456x1842:16 4912x3684:6; do size=$${set%:*}; \
+	  $(BIN)/flawbox simulate board --out build/demo/$$size --size $$size --count $${set#*:} --seed 9$${set#*:} && \
+	  mv build/demo/$$size/train/good build/demo/boards/good/$$size || exit; done
+	$(BIN)/flawbox train board build/demo/boards --demo --minutes 8 --out edge/demo_bundles/board.flawbox
+	$(BIN)/flawbox simulate layer --out build/demo/layers --count 400 --seed 900
+	$(BIN)/flawbox train layer build/demo/layers --demo --minutes 8 --mm-per-pixel 0.11 --out edge/demo_bundles/layer.flawbox
 
 test-programs:
 	@for program in $(TEST_PROGRAMS); do command -v $$program >/dev/null || { \

@@ -3,19 +3,15 @@
 python -m benchmarks.layers [BUNDLE [WxH ...]]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from timeit import repeat
 
 import cv2
 import numpy as np
 
+from benchmarks.running import apart, run_flawbox
 from edge.arguments import parse_size
 from edge.bundle.archive import load_bundle
 from edge.daemon.store.outbox import Outbox, StoredMask
@@ -33,19 +29,6 @@ JUDGED_SIZE = (2325, 2325)
 REPORTED_LAYERS = 5000
 
 
-def run_flawbox(*arguments: object) -> tuple[list[float], float]:
-    """When each line of output came, and the process's peak memory in MB."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "edge", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout
-        times = [time.perf_counter() - start for _ in process.stdout]
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
-        sys.exit(f"flawbox {arguments[0]} gave an error")
-    return times, usage.ru_maxrss / 1024
-
-
 def write_build(size: tuple[int, int], folder: Path) -> None:
     layer = SimulatedBuild(0, size).layer(6)
     for phase, image in (("fusion", layer.fusion), ("spread", layer.spread)):
@@ -56,7 +39,8 @@ def write_build(size: tuple[int, int], folder: Path) -> None:
 
 def time_inspect(bundle: str, size: tuple[int, int], folder: Path) -> None:
     for what, options in (("inspect", []), ("inspect --out", ["--out", folder / "out"])):
-        times, peak = run_flawbox("inspect", bundle, folder, *options)
+        run = run_flawbox("inspect", bundle, folder, *options)
+        times, peak = run.line_times, run.peak_mb
         # The last pairs were decoded ahead, so they would flatter the figure.
         steady = times[WARM_UP:-WARM_UP]
         each = 1000 * (steady[-1] - steady[0]) / (len(steady) - 1)
@@ -100,17 +84,11 @@ def time_judge_and_fill_store(reference: str, folder: Path) -> None:
 
 
 def time_report(folder: Path) -> None:
-    times, peak = run_flawbox("report", folder, "--out", folder / "tall.html")
+    run = run_flawbox("report", folder, "--out", folder / "tall.html")
     print(
-        f"report, {REPORTED_LAYERS} stored layers of specks: {times[0]:.1f} s, peak {peak:.0f} MB, "
+        f"report, {REPORTED_LAYERS} stored layers of specks: {run}, "
         f"{(folder / 'tall.html').stat().st_size / 1e6:.1f} MB page"
     )
-
-
-def apart(work: Callable[..., None], *arguments: object) -> None:
-    """A child's peak memory starts from its parent's, so this process must stay small."""
-    with ProcessPoolExecutor(1) as pool:
-        pool.submit(work, *arguments).result()
 
 
 if __name__ == "__main__":
