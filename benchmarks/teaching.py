@@ -19,7 +19,7 @@ from edge.simulator.board import BOARD_SIZE, DEFECT_KINDS, render_board
 from tests.edge.daemon.rig import wait_for
 from tests.edge.screen.bench import Bench
 
-PLAIN, STAMPED, HELD_OUT = 30, 8, 20
+PLAIN, STAMPED, HELD_OUT = 100, 8, 20
 
 
 def board(seed: int, size: tuple[int, int], stamped: bool, defective: bool = False) -> np.ndarray:

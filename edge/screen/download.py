@@ -11,7 +11,7 @@ from edge.daemon.box import Box
 from edge.screen.spreadsheet import results_csv
 from edge.screen.teaching import GOOD, Teaching
 
-ENOUGH_GOOD = 40
+ENOUGH_GOOD = 100  # the threshold is set on a share of them, and is unsteady with few
 
 
 class _Pipe(io.RawIOBase):

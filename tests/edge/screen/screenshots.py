@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 import typer
 
 from edge.bundle.archive import load_bundle
@@ -17,11 +16,11 @@ from edge.simulator.layer import SimulatedBuild
 from tests.edge.screen.bench import Bench
 from tests.edge.screen.browser import Screen, chromium
 
-LAYERS = 26
+LAYERS = 34
 
 
 def run_boards(folder, bundle):
-    bench = Bench(folder, load_bundle(bundle)).start()
+    bench = Bench(folder, load_bundle(bundle), tables="[adjust]\nmm_per_pixel = 0.5").start()
     for number in range(24):
         defects = {9: ["chip"], 20: ["chip"], 23: ["chip", "scratch"]}.get(number)
         board = render_board(np.random.default_rng(number), defects=defects)
@@ -54,9 +53,6 @@ def main(board: str = "demo:board", layer: str = "demo:layer", out: Path = Path(
                 screen.page.screenshot(path=path)
             finally:
                 bench.stop()
-        PIL.Image.open(path).convert("RGB").quantize(256, PIL.Image.Quantize.MAXCOVERAGE, 3).save(
-            path, optimize=True
-        )
 
 
 if __name__ == "__main__":
