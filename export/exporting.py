@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from edge.backends.cpu import CpuBackend
 from edge.bundle.archive import Bundle
@@ -68,7 +69,8 @@ def export_variants(
     for recipe in RECIPES[target]:
         variants.pop(recipe.variant.name, None)
         files.pop(recipe.variant.file, None)
-        lowering = recipe.lowering(network, tiles, bundle.manifest)
+        with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
+            lowering = recipe.lowering(network, tiles, bundle.manifest)
         for chosen in _choices(lowering, tiles):
             graph = lowering.graph(chosen)
             ruling = _rule(gate, recipe.variant, graph, chosen, lowering)

@@ -9,7 +9,7 @@ import numpy as np
 from edge.backends.cpu import CpuBackend
 from edge.bundle.archive import Bundle
 from edge.bundle.manifest import MOST_TOLERANCE, Threshold, Variant
-from edge.inspection import Inspection
+from edge.inspection import Inspection, Verdict
 from edge.inspector import Inspector
 from edge.models.proof import reference_tiles, worst_error
 from export.evidence import KnownFrame
@@ -31,7 +31,7 @@ class Ruling:
 @dataclass(frozen=True)
 class _Answers:
     accuracy: dict[str, float]
-    verdicts: list[str]
+    verdicts: list[Verdict]
 
 
 class Gate:
@@ -86,7 +86,7 @@ class Gate:
     def _peaks(self, backend: CpuBackend) -> np.ndarray:
         good = [frame for frame in self._frames if not frame.truth.any()]
         inspections = self._inspect(good, self._bundle.manifest.variants[0], backend)
-        return np.array([np.max(found.scores) for found in inspections], float)
+        return np.array([i.scores.max() for i in inspections if i.scores is not None], float)
 
     def _answers(self, variant: Variant, backend: CpuBackend) -> _Answers:
         manifest = self._bundle.manifest

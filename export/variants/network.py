@@ -60,7 +60,6 @@ class Network:
             for node in self.nodes
             if node.op_type == "Conv"
             and attribute(node, "group", 1) == 1
-            and attribute(node, "dilations", [1, 1]) == [1, 1]
             and all(name in self.constants for name in node.input[1:])
             and (kernels := self.constants[node.input[1]]).ndim == 4
             and kernels.shape[0] * kernels.shape[1] >= FEWEST_CHANNEL_PAIRS

@@ -36,7 +36,7 @@ class Observations:
 
 
 def observe(network: Network, tiles: Sequence[Feed], patches: bool = True) -> Observations:
-    """Without `patches`, it takes only one a tile, and is quicker."""
+    """Without `patches`, it looks at those of the first tile only, and is quicker."""
     convolutions = network.convolutions()
     results = network.region({node.name for node in convolutions}).values()
     watched = sorted({*results, *(node.input[0] for node in convolutions)})
@@ -46,12 +46,12 @@ def observe(network: Network, tiles: Sequence[Feed], patches: bool = True) -> Ob
     rng = np.random.default_rng(0)
     extremes: dict[str, list[np.ndarray]] = {name: [] for name in watched}
     samples: dict[str, list[np.ndarray]] = {node.name: [] for node in convolutions}
-    positions = {}
+    positions: dict[str, int] = {}
     for feed in tiles:
         tensors = dict(zip(watched, session.run(None, feed), strict=True))
         for name, values in tensors.items():
             extremes[name] += [values.min((0, 2, 3)), values.max((0, 2, 3))]
-        for node in convolutions:
+        for node in convolutions if patches or not positions else ():
             windows = _windows(node, network, tensors[node.input[0]][0])
             positions[node.name] = count = windows.shape[0] * windows.shape[1]
             wanted = PATCHES if windows[0, 0].size <= LONGEST_PATCH else PATCHES // 16
@@ -68,14 +68,16 @@ def _windows(node: NodeProto, network: Network, planes: np.ndarray) -> np.ndarra
     top, left, bottom, right = attribute(node, "pads", [0] * 4)
     down, across = attribute(node, "strides", [1, 1])
     padded = np.pad(planes, [(0, 0), (top, bottom), (left, right)])
-    windows = sliding_window_view(padded, network.constants[node.input[1]].shape[2:], (1, 2))
-    return windows[:, ::down, ::across].transpose(1, 2, 3, 4, 0)
+    gaps, taps = attribute(node, "dilations", [1, 1]), network.constants[node.input[1]].shape[2:]
+    reach = [(count - 1) * gap + 1 for count, gap in zip(taps, gaps, strict=True)]
+    windows = sliding_window_view(padded, reach, (1, 2))
+    return windows[:, ::down, ::across, :: gaps[0], :: gaps[1]].transpose(1, 2, 3, 4, 0)
 
 
 def _summary(patches: np.ndarray, positions: int) -> Patches:
     rows = patches.reshape(len(patches), -1)
     mean = rows.mean(0, dtype=np.float64)
-    if rows.shape[1] > LONGEST_PATCH:
+    if rows.shape[1] > LONGEST_PATCH or len(rows) == 1:
         return Patches(mean, None, positions)
     centred = rows - mean
     return Patches(mean, centred.T @ centred / len(rows), positions)

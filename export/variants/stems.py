@@ -43,7 +43,8 @@ def _grouped(
     down, across = attribute(node, "strides", [1, 1])
     top, left, bottom, right = attribute(node, "pads", [0] * 4)
     one_output_per_stride = width - across <= left + right < width
-    if planes != 1 or across % _DOT_PRODUCT_WIDTH or not one_output_per_stride:
+    dense = attribute(node, "dilations", [1, 1]) == [1, 1]
+    if planes != 1 or across % _DOT_PRODUCT_WIDTH or not (dense and one_output_per_stride):
         return None
     groups = math.ceil(width / across)
     if (spare := (groups - 1) * across - left) < 0:
