@@ -11,7 +11,16 @@ import typer
 from edge import commands
 from edge.errors import FlawboxError
 
-WORKSTATION_LIBRARIES = {"torch", "timm", "onnx", "sklearn", "skimage", "matplotlib", "h5py"}
+WORKSTATION_LIBRARIES = {
+    "torch",
+    "timm",
+    "onnx",
+    "sklearn",
+    "skimage",
+    "matplotlib",
+    "h5py",
+    "threadpoolctl",
+}
 
 
 def build_app() -> typer.Typer:

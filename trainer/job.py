@@ -1,8 +1,7 @@
 """What training either task starts from, and what it ends with."""
 
-import hashlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from importlib.metadata import version
@@ -15,7 +14,6 @@ from edge.bundle.manifest import Input, Manifest, Task
 from edge.calibration.calibration import load_calibrations
 from edge.calibration.preparing import Calibrations, choose_calibrations, stacked_scale
 from edge.errors import FlawboxError
-from edge.quality import ImageStats
 from trainer.machine import Machine
 from trainer.options import TrainOptions
 
@@ -90,11 +88,3 @@ class Job:
             calibration_member(c): own.to_bytes() for c, own in self.calibrations.items()
         }
         return Bundle(manifest, files | calibrations, str(options.out))
-
-
-def digest(frames: Iterable[ImageStats]) -> str:
-    """Tells one set of images from another, whatever their file names and formats."""
-    summary = hashlib.sha256()
-    for stats in frames:
-        summary.update(stats.overview.tobytes() + repr((stats.detail, stats.sharpness)).encode())
-    return summary.hexdigest()[:16]

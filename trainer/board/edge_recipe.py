@@ -83,7 +83,8 @@ class EdgeRecipe(BoardRecipe):
         self.network = EdgeAutoencoder(reader.channels)
         self.network.stem.adapt_to(torch.from_numpy(self.batches.good_tiles(rng, 96)))
         self.network.to(job.machine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimizers = edge_optimizers(self.network, rate=0.004, weight_decay=0.05)
+        rate = 0.001 if job.previous else 0.004  # at the full rate it would forget what it knew
+        self.optimizers = edge_optimizers(self.network, rate, weight_decay=0.05)
 
     def train(self, run: Run, rng: np.random.Generator) -> None:
         for until in _STAGES:

@@ -16,7 +16,7 @@ from trainer.board.dataset import BoardSample, board_samples
 from trainer.board.defects import DefectPainter
 from trainer.board.survey import INPUT, READ_THREADS, BoardReader, read_frames
 from trainer.board.textures import load_textures
-from trainer.job import digest
+from trainer.fingerprint import digest
 
 CALIBRATION_TILES = 128
 CALIBRATION_PIXELS = 400e6  # of the frames that are read for them

@@ -15,7 +15,7 @@ from edge.inspection import Frame
 from edge.parallel import map_ahead
 from edge.quality import ImageStats, measure
 from trainer.board.dataset import GOOD, BoardSample
-from trainer.job import digest
+from trainer.fingerprint import digest
 
 INPUT = "image"
 FEWEST_IMAGES = 5

@@ -20,7 +20,8 @@ from trainer.board.edge_recipe import EdgeRecipe
 from trainer.board.lessons import gather_lessons
 from trainer.board.recipe import BoardRecipe
 from trainer.board.survey import BoardReader, hold_out, survey, usual_channels
-from trainer.job import Job, digest
+from trainer.fingerprint import digest
+from trainer.job import Job
 from trainer.loop import Run
 
 DEFAULT_FALSE_REJECT_RATE = 0.01

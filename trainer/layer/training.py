@@ -16,7 +16,8 @@ from edge.quality import learn_limits
 from export.bundling import FLOAT32, network_files
 from export.metrics import Confusion
 from trainer.blocks import for_export
-from trainer.job import Job, digest
+from trainer.fingerprint import digest
+from trainer.job import Job
 from trainer.layer.batches import LayerBatches, TrainingLayer
 from trainer.layer.datasets import open_layer_dataset
 from trainer.layer.recipes import FEED, EdgeRecipe, LayerRecipe, PaperRecipe
