@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import tomli
+
 from edge.daemon.config import Config
 from edge.daemon.config.capture import FolderSettings
 from firmware_config import FILES, UNITS
 from firmware_config.box.network import ADMIN
 from firmware_config.box.system import USER, System
-from firmware_config.machine import BROKER_LOGINS, CONFIG_FOLDER, STATE_FOLDER, Machine
+from firmware_config.machine import BROKER_LOGINS, CONFIG, CONFIG_FOLDER, STATE_FOLDER, Machine
 
 UNIT_FOLDER = "/etc/systemd/system"
 DROP_IN = f"{UNIT_FOLDER}/flawbox.service.d/10-provision.conf"
@@ -81,12 +83,21 @@ def set_up_broker(system: System, machine: Machine) -> None:
         system.write(BROKER_FILES["config"], (FILES / "mosquitto.conf").read_bytes())
         private = [system.path(BROKER_FILES[name]) for name in ("passwords", "acl")]
         system.run("chown", "mosquitto:", *private)
-        system.run("systemctl", "enable", "mosquitto.service")
-        system.run("systemctl", "restart", "mosquitto.service")
         logins.unlink()
     elif not machine.broker and system.path(BROKER_FILES["config"]).exists():
         system.run("systemctl", "disable", "--now", "mosquitto.service")
         system.path(BROKER_FILES["config"]).unlink()
+    settle_broker(system)
+
+
+def settle_broker(system: System) -> None:
+    """Runs Mosquitto as the files now say. One that the user set up is left alone."""
+    if system.path(BROKER_FILES["config"]).exists():
+        system.run("systemctl", "enable", "mosquitto.service")
+        system.run("systemctl", "restart", "mosquitto.service")
+    elif "mqtt" not in tomli.loads(system.read(CONFIG_FOLDER / CONFIG)):
+        # It would hold the embedded broker's port.
+        system.succeeds("systemctl", "disable", "--now", "mosquitto.service")
 
 
 def enable_services(system: System, machine: Machine) -> None:

@@ -126,7 +126,7 @@ def _roll_back(system: System) -> None:
     system.succeeds("systemctl", "stop", "flawbox.service")
     rollback.restore(system)
     system.run("systemctl", "daemon-reload")
-    system.succeeds("systemctl", "try-restart", "mosquitto.service")
+    services.settle_broker(system)
     if system.path(CURRENT).exists():
         system.succeeds("systemctl", "start", "flawbox.service")
 

@@ -22,7 +22,7 @@ class System:
 
     def read(self, path: str | PurePath) -> str:
         file = self.path(path)
-        return file.read_text(encoding="utf-8") if file.is_file() else ""
+        return file.read_text(encoding="utf-8-sig") if file.is_file() else ""
 
     def write(self, path: str | PurePath, content: str | bytes, mode: int = 0o644) -> None:
         with replacing(self.path(path)) as draft:

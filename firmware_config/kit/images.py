@@ -12,6 +12,8 @@ from edge.records import Record
 Board = Literal["pi", "jetson"]
 Group = Literal["base", "kiosk", "broker"]
 
+_KIOSK = ["cage", "xwayland", "chromium", "fonts-inter", "libgl1-mesa-dri", "libpam-systemd"]
+
 
 class Archive(Record):
     url: str = Field(pattern=r"^(https|file)://")
@@ -67,7 +69,7 @@ def _pi(suite: str, python: str, glibc: str, numpy: str, download: str) -> Stock
         ],
         packages={
             "base": ["python3-picamera2", "python3-lgpio"],
-            "kiosk": ["cage", "chromium", "fonts-inter", "libgl1-mesa-dri", "libpam-systemd"],
+            "kiosk": _KIOSK,
             "broker": ["mosquitto"],
         },
         download=f"https://downloads.raspberrypi.com/{download}",

@@ -116,6 +116,7 @@ class Container:
             ],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             env=os.environ | {"SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1"},
         )
         wait_until(lambda: self._init() and self.run("systemctl list-jobs").returncode == 0)

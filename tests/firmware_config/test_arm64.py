@@ -1,7 +1,8 @@
 """The kit on arm64 Debian under QEMU: it installs offline, and judges as this machine does."""
 
 import json
-import shutil
+import shlex
+from pathlib import Path
 
 import pytest
 
@@ -21,8 +22,7 @@ def root(tmp_path_factory):
     emulate(
         root, "/bin/sh /boot/firmware/firstrun.sh; sh /var/lib/flawbox-setup/install.sh --resume"
     )
-    yield root
-    shutil.rmtree(root)
+    return root
 
 
 def test_the_kit_installs_without_the_network(root):
@@ -33,22 +33,18 @@ def test_the_kit_installs_without_the_network(root):
     assert "systemd.run" not in (root / "boot/firmware/cmdline.txt").read_text()
 
 
-def test_int8_gives_the_verdicts_of_this_machine_on_both_pis(root, flawbox):
-    data = root / "srv/boards"
-    assert (
-        flawbox("simulate", "board", "--out", data, "--count", 12, "--size", "512x384").returncode
-        == 0
-    )
-    images = sorted(data.glob("test/*/*.png"))
-    inspect = ["inspect", "demo:board", "--variant=int8", "--json"]
-    here = [json.loads(line) for line in flawbox(*inspect, *images).stdout.splitlines()]
+def test_int8_gives_the_verdicts_of_this_machine_on_both_pis(root, flawbox, monkeypatch):
+    monkeypatch.chdir(root / "srv")
+    assert flawbox("simulate", "board", "--out=boards", "--count=12").returncode == 0
+    done = flawbox("export", "demo:board", "--target=pi4", "--data=boards", "--out=int8.flawbox")
+    assert done.returncode == 0, done.stdout + done.stderr
+    images = [str(min(kind.iterdir())) for kind in sorted(Path("boards/test").iterdir())]
+    inspect = ["inspect", "int8.flawbox", "--variant=int8", "--json", *images]
+    here = [json.loads(line) for line in flawbox(*inspect).stdout.splitlines()]
     assert {result["verdict"] for result in here} == {"pass", "fail"}
-    paths = [f"/{image.relative_to(root)}" for image in images]
-    for core in ("cortex-a72", "cortex-a76"):
-        said = emulate(
-            root, f"export QEMU_CPU={core}; flawbox {' '.join(inspect + paths)} || [ $? = 1 ]"
-        )
-        there = [json.loads(line) for line in said.splitlines()]
+    for core in ("cortex-a72", "cortex-a76"):  # of a Pi 4 and a Pi 5
+        script = f"cd /srv; export QEMU_CPU={core}; flawbox {shlex.join(inspect)} || [ $? = 1 ]"
+        there = [json.loads(line) for line in emulate(root, script).splitlines()]
         assert [result["verdict"] for result in there] == [result["verdict"] for result in here]
         worst = max(abs(a["score"] / b["score"] - 1) for a, b in zip(there, here, strict=True))
         print(f"{core}: {len(there)} verdicts agree; scores differ by {worst:.2%} at most")

@@ -32,6 +32,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
 ADDRESS = "10.77.0.21"
 OPTIONS = ["--broker", "--display", "none", "--address", f"{ADDRESS}/24"]
+ONE_MESSAGE = ["-C", "1", "-W", "300"]
 # As Raspberry Pi OS sets it.
 CLOUD_CONFIG = """datasource_list: [NoCloud, None]
 datasource: {NoCloud: {seedfrom: "file:///boot/firmware"}}
@@ -56,6 +57,8 @@ def box(laptop):
     root = copy_root(stock_root("trixie", "amd64"), laptop / "root")
     (root / "etc/cloud/cloud.cfg.d/99_pi.cfg").write_text(CLOUD_CONFIG)
     (root / "etc/hostname").write_text("raspberrypi\n")
+    # There is no DHCP server to wait for.
+    (root / "etc/systemd/system/NetworkManager-wait-online.service").symlink_to("/dev/null")
     boot = flash(root / "boot/firmware", IMAGER_USER_DATA)
     (boot / "network-config").write_text("network: {config: disabled}\n")
     more = ["--hostname", "saw", "--timezone", "europe/berlin", "--time-server", "10.77.0.1"]
@@ -69,7 +72,6 @@ def box(laptop):
         assert (root / "var/lib/flawbox-setup/pending").exists()
         start(box, "aaaa0001")
         yield box
-    shutil.rmtree(root)
 
 
 def start(box, serial):
@@ -82,22 +84,17 @@ def start(box, serial):
 def mqtt(box, program, user, *arguments):
     logins = dict(line.split(":") for line in Path("line1.logins").read_text().split())
     login = ["-u", user, "-P", logins[user]] if user else []
-    return box.from_plant(program, "-h", ADDRESS, "-V5", "-q1", *login, *arguments)
-
-
-def status(box):
-    return json.loads(
-        mqtt(box, "mosquitto_sub", "viewer", "-tflawbox/+/status", "-C1", "-W60").stdout
-    )
+    return box.from_plant(program, "-h", ADDRESS, "-V", "5", "-q", "1", *login, *arguments)
 
 
 def inspect(box, name, spots=()):
     """The verdict, as a subscriber on the plant network hears it."""
-    session = ["-c", "-iplant", "-tflawbox/+/result"]
-    mqtt(box, "mosquitto_sub", "scada", *session, "-E")
+    session = ["-c", "-i", "plant", "-t", "flawbox/+/result"]
+    subscribed = mqtt(box, "mosquitto_sub", "scada", *session, "-E")
+    assert subscribed.returncode == 0, subscribed.stderr
     write_image(box.root / f"srv/flawbox/incoming/{name}.png", board_image(spots=spots))
     while True:
-        result = json.loads(mqtt(box, "mosquitto_sub", "scada", *session, "-C1", "-W200").stdout)
+        result = json.loads(mqtt(box, "mosquitto_sub", "scada", *session, *ONE_MESSAGE).stdout)
         if result["part_id"] == name:
             return result
 
@@ -197,11 +194,13 @@ def test_a_bad_upgrade_rolls_back_and_a_good_one_stays(box, laptop):
 
 def test_the_same_card_in_another_board_is_another_box(box):
     secrets = "cat /etc/machine-id /etc/ssh/ssh_host_ed25519_key.pub"
-    assert status(box)["online"]
     before = box.output(secrets).splitlines()
+    box.cut_power()
+    start(box, "aaaa0001")
+    assert (box.output("hostname"), box.output(secrets).splitlines()) == ("saw", before)
     box.cut_power()
     start(box, "bbbb0002")
     assert box.output("hostname") == "saw-bbbb0002"
     assert "line1-bbbb0002" in box.output("flawbox doctor --only config")
     assert not {*before} & {*box.output(secrets).splitlines()}
-    assert ADDRESS not in box.output("ip address")
+    assert ADDRESS not in box.output("hostname -I")

@@ -121,7 +121,10 @@ def test_a_failed_upgrade_rolls_back(system, answers, message):
     assert system.state() == ("one", "line1")
     assert snapshot(system.path("/etc")) == before
     assert system.read("/var/lib/flawbox/history") == "results"
-    assert system.commands[-1] == "systemctl start flawbox.service"
+    assert system.commands[-2:] == [
+        "systemctl disable --now mosquitto.service",  # the old settings use the embedded broker
+        "systemctl start flawbox.service",
+    ]
     assert not system.path("/opt/flawbox/releases/two").exists()
 
 
