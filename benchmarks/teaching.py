@@ -1,6 +1,6 @@
 """Teaches a box that a maker's stamp is no defect, through its screen's buttons and download.
 
-python -m benchmarks.teaching [--bundle B] [--size WxH] [--minutes M]
+python -m benchmarks.teaching [--bundle B] [--size WxH] [--minutes M] [--image-format png]
 """
 
 import subprocess
@@ -69,9 +69,15 @@ def teach(bench: Bench, bundle: str, size: tuple[int, int], minutes: float) -> N
     report(f"After {minutes:g} minutes of training", bench, size)
 
 
-def main(bundle: str = "demo:board", size: str | None = None, minutes: float = 2) -> None:
+def main(
+    bundle: str = "demo:board",
+    size: str | None = None,
+    minutes: float = 2,
+    image_format: str | None = None,
+) -> None:
+    storage = f'[storage]\nimage_format = "{image_format}"' if image_format else ""
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), load_bundle(bundle)).start()
+        bench = Bench(Path(folder), load_bundle(bundle), tables=storage).start()
         try:
             teach(bench, bundle, parse_size(size) if size else BOARD_SIZE, minutes)
         finally:
