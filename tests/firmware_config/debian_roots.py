@@ -12,6 +12,7 @@ from firmware_config.kit.images import STOCK_IMAGES
 from tests.edge.daemon.rig import wait_for
 
 CACHE = Path(os.environ.get("FLAWBOX_TEST_ROOTS", Path.home() / ".cache" / "flawbox-roots"))
+PI_CORES = {"cortex-a72": "0xd08", "cortex-a76": "0xd0b"}  # of a Pi 4 and a Pi 5
 _MIRROR = "https://deb.debian.org/debian"
 _PACKAGES = {
     "arm64": "systemd,python3",
@@ -58,12 +59,23 @@ def copy_root(root, target):
     return target
 
 
-def emulate(root, script):
+def emulate(root, script, core="cortex-a72"):
     """Runs a shell script in an arm64 root, with no network, and returns what it printed."""
+    # QEMU would show the host's own /proc/cpuinfo, on which onnxruntime crashes.
+    (root / "cpuinfo").write_text(
+        "".join(
+            f"processor\t: {number}\nFeatures\t: fp asimd\nCPU implementer\t: 0x41\n"
+            f"CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {PI_CORES[core]}\n"
+            "CPU revision\t: 3\n\n"
+            for number in range(os.cpu_count())
+        )
+    )
     inside = (
-        f'{_REGISTER_QEMU} && mount --rbind /dev "$0/dev" && mount --rbind /proc "$0/proc" && '
-        'mount --rbind /sys "$0/sys" && exec chroot "$0" '
-        'env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin SYSTEMD_OFFLINE=1 sh -ec "$1"'
+        f'{_REGISTER_QEMU} && cd "$0" && '
+        "for name in dev proc sys; do mount --rbind /$name $name || exit; done && "
+        "mount --bind cpuinfo proc/cpuinfo && "
+        f"exec env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin SYSTEMD_OFFLINE=1 QEMU_CPU={core} "
+        'chroot . sh -ec "$1"'
     )
     wait_for_ids = 'echo; read -r _; exec sh -c "$@"'
     namespaces = ["unshare", "--user", "--mount", "--net", "--uts"]

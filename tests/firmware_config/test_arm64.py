@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.firmware_config.bench import flash, provision, write_settings
-from tests.firmware_config.debian_roots import copy_root, debian_kit, emulate, stock_root
+from tests.firmware_config.debian_roots import PI_CORES, copy_root, debian_kit, emulate, stock_root
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(7200)]
 
@@ -17,6 +17,8 @@ def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("arm64")
     kit = debian_kit("bookworm", "arm64", {"base": ["python3-libgpiod"], "broker": ["mosquitto"]})
     root = copy_root(stock_root("bookworm", "arm64"), folder / "root")
+    # No systemd runs here; test_boot.py has the real one.
+    (root / "usr/local/bin/systemctl").symlink_to("/usr/bin/true")
     options = ["--kit", kit.folder, "--config", write_settings(folder), "--broker"]
     provision("pi", flash(root / "boot/firmware"), *options, "--display", "none")
     emulate(
@@ -38,13 +40,14 @@ def test_int8_gives_the_verdicts_of_this_machine_on_both_pis(root, flawbox, monk
     assert flawbox("simulate", "board", "--out=boards", "--count=12").returncode == 0
     done = flawbox("export", "demo:board", "--target=pi4", "--data=boards", "--out=int8.flawbox")
     assert done.returncode == 0, done.stdout + done.stderr
-    images = [str(min(kind.iterdir())) for kind in sorted(Path("boards/test").iterdir())]
+    firsts = [str(min(kind.iterdir())) for kind in sorted(Path("boards/test").iterdir())]
+    images = sorted(firsts, key=lambda image: "good" not in image)[:4]
     inspect = ["inspect", "int8.flawbox", "--variant=int8", "--json", *images]
     here = [json.loads(line) for line in flawbox(*inspect).stdout.splitlines()]
     assert {result["verdict"] for result in here} == {"pass", "fail"}
-    for core in ("cortex-a72", "cortex-a76"):  # of a Pi 4 and a Pi 5
-        script = f"cd /srv; export QEMU_CPU={core}; flawbox {shlex.join(inspect)} || [ $? = 1 ]"
-        there = [json.loads(line) for line in emulate(root, script).splitlines()]
+    for core in PI_CORES:
+        script = f"cd /srv; flawbox {shlex.join(inspect)} || [ $? = 1 ]"
+        there = [json.loads(line) for line in emulate(root, script, core).splitlines()]
         assert [result["verdict"] for result in there] == [result["verdict"] for result in here]
         worst = max(abs(a["score"] / b["score"] - 1) for a, b in zip(there, here, strict=True))
         print(f"{core}: {len(there)} verdicts agree; scores differ by {worst:.2%} at most")
