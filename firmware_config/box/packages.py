@@ -5,9 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from firmware_config.box.system import System
+from firmware_config.kit.images import Group
 
 
-def install_packages(system: System, debs: Path, groups: Mapping[str, Sequence[str]]) -> None:
+def install_packages(system: System, debs: Path, groups: Mapping[Group, Sequence[str]]) -> None:
     if not groups:
         return
     print(f"Installing the system packages: {', '.join(groups)}", flush=True)

@@ -114,11 +114,8 @@ class Container:
             for namespace in (self._box, self.plant):
                 subprocess.run(["ip", "netns", "delete", namespace], check=False)
 
-    def boot(self, serial):
-        """With no device tree, a box takes its serial number from its Ethernet address."""
-        mac = ":".join(["00", "16", *(serial[i : i + 2] for i in range(0, 8, 2))])
+    def boot(self):
         _ip(f"-n {self._box} address flush dev eth0")
-        _ip(f"-n {self._box} link set eth0 address {mac} up")
         self._process = subprocess.Popen(
             [
                 *("systemd-nspawn", "--boot", "--quiet", "--register=no", "--keep-unit"),

@@ -66,16 +66,16 @@ def box(laptop):
     shutil.copy(boot / "user-data", root / "root/user-data")
     with Container(root).cabled() as box:
         for moment in ("opt/flawbox/releases/*/lib/*/site-packages/*", "usr/sbin/mosquitto*"):
-            box.boot("aaaa0001")
+            box.boot()
             wait_until(lambda moment=moment: any(root.glob(moment)))
             box.cut_power()
         assert (root / "var/lib/flawbox-setup/pending").exists()
-        start(box, "aaaa0001")
+        start(box)
         yield box
 
 
-def start(box, serial):
-    box.boot(serial)
+def start(box):
+    box.boot()
     box.run("systemctl is-system-running --wait")
     log = box.output("journalctl -b -u 'flawbox*'")
     assert box.run("systemctl is-active flawbox").returncode == 0, log
@@ -196,11 +196,15 @@ def test_the_same_card_in_another_board_is_another_box(box):
     secrets = "cat /etc/machine-id /etc/ssh/ssh_host_ed25519_key.pub"
     before = box.output(secrets).splitlines()
     box.cut_power()
-    start(box, "aaaa0001")
+    start(box)
     assert (box.output("hostname"), box.output(secrets).splitlines()) == ("saw", before)
     box.cut_power()
-    start(box, "bbbb0002")
-    assert box.output("hostname") == "saw-bbbb0002"
-    assert "line1-bbbb0002" in box.output("flawbox doctor --only config")
+    # A container cannot change boards, so the card is made to remember another one.
+    record = box.root / "var/lib/flawbox-setup/identity.json"
+    serial = json.loads(record.read_text())["seen"]
+    record.write_text(record.read_text().replace(serial, "0ther123"))
+    start(box)
+    assert box.output("hostname") == f"saw-{serial}"
+    assert f"line1-{serial}" in box.output("flawbox doctor --only config")
     assert not {*before} & {*box.output(secrets).splitlines()}
     assert ADDRESS not in box.output("hostname -I")
