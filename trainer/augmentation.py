@@ -56,7 +56,9 @@ class View:
         return self.of(labels, cv2.INTER_NEAREST_EXACT)
 
 
-def exposure_table(gains: np.ndarray, gamma: float = 1, offset: float = 0) -> np.ndarray:
+def exposure_table(
+    gains: np.ndarray, gamma: float = 1, offset: float | np.ndarray = 0
+) -> np.ndarray:
     """A look-up table for `expose`, with one gain per channel."""
     levels = 255 * (np.arange(256)[:, None] / 255) ** gamma * gains + offset
     return np.clip(levels + 0.5, 0, 255).astype(np.uint8)[None]

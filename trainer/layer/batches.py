@@ -43,6 +43,7 @@ class Sampling:
     flip: bool = False
     gain: float = 0.1
     gamma: float = 0
+    contrast: float = 0
     noise: float = 1.5  # grey levels, at most
     misplaced: float = 0  # share of tiles given another place, lest it stand in for the picture
 
@@ -94,7 +95,9 @@ class LayerBatches:
             view = _with_rim(view, tiling.halo)
         channels = layer.stack.shape[2]
         gains = 1 + how.gain * (rng.uniform(-0.8, 0.8) + rng.uniform(-0.2, 0.2, channels))
-        table = exposure_table(gains, np.exp(rng.uniform(-how.gamma, how.gamma)))
+        gamma, contrast = np.exp(rng.uniform(-1, 1, 2) * (how.gamma, how.contrast))
+        powder = 255 * (layer.context.mean((0, 1)) / 255) ** gamma * gains
+        table = exposure_table(gains * contrast, gamma, offset=(1 - contrast) * powder)
         noise = self._noise[rng.integers(view.side) :][: view.side] * rng.uniform(-1, 1) * how.noise
         tile = np.clip(expose(view.of(layer.stack), table) + noise + 0.5, 0, 255).astype(np.uint8)
         placed, shape = layer, layer.labels.shape

@@ -89,7 +89,15 @@ class EdgeRecipe(LayerRecipe):
     # on top of those would draw rare classes too wide.
     head, balancing, label_trust, dice_weight = "cell_pairs", 0.25, 0.9, 1.0
     sampling = Sampling(
-        tiles=8, side=192, by_class=0.6, zoom=0.3, flip=True, gain=0.3, gamma=0.3, misplaced=0.5
+        tiles=8,
+        side=192,
+        by_class=0.6,
+        zoom=0.3,
+        flip=True,
+        gain=0.3,
+        gamma=0.3,
+        contrast=0.6,
+        misplaced=0.5,
     )
 
     def __init__(

@@ -1,6 +1,7 @@
 """`flawbox train layer`: from labelled layers to a bundle."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ from trainer.loop import Run
 # Labels are scarce, so after this share of the time the validation layers join the training.
 VALIDATE_AT = 0.55
 MOST_VALIDATED_PIXELS = {"edge": 400e6, "paper": 16e6}
-REFERENCE_TILES = 2
+REFERENCE_TILES, REFERENCE_SIDE = 2, 128
 PACKING_SECONDS = {"edge": 3, "paper": 10}
 
 
@@ -68,7 +69,10 @@ def train_layer(job: Job) -> Bundle:
         )
     )
     first_batches = LayerBatches(layers[: len(fitted)], tiling, recipe.sampling)
-    all_batches = LayerBatches(layers, tiling, recipe.sampling)
+    # The last stage sees no mirror images: light, and labels' slight offsets, have a direction.
+    all_batches = LayerBatches(layers, tiling, replace(recipe.sampling, flip=False))
+    side = tiling.size - 2 * tiling.halo if tiling.fixed else REFERENCE_SIDE
+    reference_batches = LayerBatches(layers, tiling, replace(recipe.sampling, side=side))
     sample = np.concatenate([first_batches(rng)["tile"] for _ in range(8)])
     recipe.network.adapt_to(torch.from_numpy(sample).to(machine.device))
     if job.previous:
@@ -81,7 +85,7 @@ def train_layer(job: Job) -> Bundle:
 
     def pack(areas: dict[str, float], facts: dict[str, Any], metrics: dict[str, Any]) -> Bundle:
         return job.bundle(
-            _files(recipe, all_batches, rng),
+            _files(recipe, reference_batches, rng),
             inputs,
             facts,
             classes=classes,

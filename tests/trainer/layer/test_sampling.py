@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -32,7 +33,7 @@ def test_labels_too_sparse_for_that_are_named():
 def test_augmented_tiles_stay_aligned_with_their_labels():
     labels = np.zeros((300, 400), np.uint8)
     labels[50:120, 200:230] = 200
-    batch = batches(labels, EdgeRecipe.sampling)(np.random.default_rng(0))
+    batch = batches(labels, replace(EdgeRecipe.sampling, contrast=0))(np.random.default_rng(0))
     bright, labelled = batch["tile"][..., 0] > 35, batch["labels"] > 0
     assert (bright & labelled).sum() / (bright | labelled).sum() > 0.95
 
