@@ -43,8 +43,13 @@ class Run:
         if machine.processes > 1:
             self._network = DistributedDataParallel(recipe.network)
 
-    def train(self, draw: DrawBatch, until: float = 1) -> None:
-        """Steps until this share of the time is spent, or the recipe stops."""
+    @property
+    def progress(self) -> float:
+        """The share of the time that is spent. Every process must ask at the same point."""
+        return self._machine.leaders(min((time.monotonic() - self._origin) / self._budget, 1))
+
+    def train(self, draw: DrawBatch, until: float = 1, steps: float = math.inf) -> None:
+        """Goes on until this share of the time or count of steps is reached, or the recipe stops."""
         machine, recipe = self._machine, self._recipe
         batches = _Batches(draw, (self._seed, machine.rank, self.steps))
         loader = DataLoader(batches, batch_size=None, num_workers=machine.loader_workers)
@@ -54,8 +59,8 @@ class Run:
         with Progress(console=console, transient=True, disable=not console.is_terminal) as display:
             bar = display.add_task("Training", total=1)
             for batch in loader:
-                progress = machine.leaders(min((time.monotonic() - self._origin) / self._budget, 1))
-                if progress >= until and self.steps >= FEWEST_STEPS:
+                progress = self.progress
+                if self.steps >= steps or (progress >= until and self.steps >= FEWEST_STEPS):
                     break
                 if not recipe.before_step(self.steps, progress):
                     machine.say("Stopped early: the validation loss no longer falls.")

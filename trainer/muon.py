@@ -39,7 +39,7 @@ def edge_optimizers(network: nn.Module, rate: float, weight_decay: float) -> lis
 
 def follow_schedule(optimizers: Iterable[Optimizer], progress: float) -> None:
     """Warms up, holds, then falls to zero just as the time runs out."""
-    factor = min(0.1 + progress / 0.02, 1, max(1 - progress, 0.01) / 0.7)
+    factor = min(0.1 + max(progress, 0) / 0.02, 1, max(1 - progress, 0.01) / 0.7)
     for optimizer in optimizers:
         for group in optimizer.param_groups:
             group["lr"] = optimizer.defaults["lr"] * factor

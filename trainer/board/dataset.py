@@ -78,7 +78,7 @@ def board_samples(root: Path, split: Literal["train", "test"]) -> list[BoardSamp
 
 @contextmanager
 def unpacked(dataset: Path) -> Iterator[Path]:
-    """The data set's folder. A zip, such as the touchscreen's download, is unpacked for the while."""
+    """The data set's folder. A zip, such as the screen's download, is unpacked meanwhile."""
     if dataset.suffix.lower() != ".zip" or dataset.is_dir():
         yield dataset
         return

@@ -1,22 +1,25 @@
-"""Trains the edge autoencoder on good patches with artificial defects painted in."""
+"""Trains the edge autoencoder.
 
+A network that sees the same patches for too long learns the artificial defects by heart, and finds
+fewer real ones. So spare time goes to several briefly trained members, whose mean a last one learns.
+"""
+
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import replace
+from typing import Any, cast
 
-import cv2
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
 
-from trainer.augmentation import View, expose, exposure_table
 from trainer.blocks import STEM_STRIDE, for_export
 from trainer.board.blemishes import find_blemishes
-from trainer.board.defects import DefectPainter
-from trainer.board.edge_network import REPAIR_UNIT, EdgeAutoencoder, EdgeScorer
+from trainer.board.edge_batches import BATCH, SIDE, EdgeBatches
+from trainer.board.edge_network import EdgeAutoencoder, EdgeScorer
 from trainer.board.lessons import Lesson
-from trainer.board.patches import PatchPool, balanced_pool
+from trainer.board.patches import balanced_pool
 from trainer.board.recipe import BoardRecipe
 from trainer.board.survey import BoardReader, SurveyedFrame
 from trainer.board.textures import load_textures
@@ -25,40 +28,14 @@ from trainer.loop import Run
 from trainer.muon import edge_optimizers, follow_schedule
 from trainer.recipe import Batch
 
-BATCH, SIDE = 8, 192
-UNTOUCHED_SHARE = 0.25
-_ZOOM, _GAIN, _GAMMA, _WHITE_BALANCE = 0.15, 0.12, 0.08, 0.015
-_STAGES = (0.08, 0.25, 0.45, 0.7, 1)  # shares of the time; blemishes are sought anew between them
+MEMBER_EPOCHS, FEWEST_MEMBER_STEPS = 24, 1500
+FEWEST_MEMBERS, MOST_MEMBERS = 3, 8
+MEMBERS_SHARE = 0.6  # of the time, at most
+_MEMBERS_ASKED = 3  # per step
+_PACING_STEPS = 200
+_SEARCHES = (0.1, 0.25, 0.45, 0.7)  # when the first network looks for blemishes
 _SEARCHED_TILES = 768
 _REPAIR_WEIGHT = 2.0
-
-
-@dataclass(frozen=True)
-class EdgeBatches:
-    pool: PatchPool
-    textures: Sequence[np.ndarray]
-    lessons: Sequence[Lesson]
-    blemishes: Sequence[np.ndarray] = ()
-
-    def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        painter = DefectPainter(rng, self.textures, self.pool.patches, self.blemishes)
-        clean = self.good_tiles(rng, BATCH)
-        counts = rng.integers(1, 4, BATCH) * (rng.random(BATCH) > UNTOUCHED_SHARE)
-        tile, mask = map(np.stack, zip(*map(painter.paint, clean, counts), strict=True))
-        if self.lessons:
-            lesson = self.lessons[rng.integers(len(self.lessons))]
-            view = View.random(rng, lesson.patch.shape, SIDE, _ZOOM, True, lesson.spot)
-            tile[0] = clean[0] = _vary_light(rng, view.of(lesson.patch))
-            mask[0] = view.of_labels(lesson.mask)
-        repair = (_cell_means(clean) - _cell_means(tile)) / REPAIR_UNIT
-        tile = np.stack([_vary_camera(rng, one) for one in tile])
-        return {"tile": tile, "repair": repair, "mask": mask}
-
-    def good_tiles(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        views = (
-            View.random(rng, p.shape, SIDE, _ZOOM, True).of(p) for p in self.pool.draw(rng, count)
-        )
-        return np.stack([_vary_light(rng, view) for view in views])
 
 
 class EdgeRecipe(BoardRecipe):
@@ -75,39 +52,106 @@ class EdgeRecipe(BoardRecipe):
         lessons: Sequence[Lesson],
         rng: np.random.Generator,
     ) -> None:
-        self._machine = job.machine
-        textures = load_textures(job.options.textures, rng)
-        self.batches = EdgeBatches(
-            balanced_pool(frames, reader, self.patch, rng), textures, lessons
+        self._machine, self._channels, self._goes_on = (
+            job.machine,
+            reader.channels,
+            bool(job.previous),
         )
+        pool = balanced_pool(frames, reader, self.patch, rng)
+        self.batches = EdgeBatches(pool, load_textures(job.options.textures, rng), lessons)
+        pixels = min(
+            sum(f.shape[0] * f.shape[1] for f in frames), len(pool.patches) * self.patch**2
+        )
+        per_step = BATCH * SIDE**2 * job.machine.processes
+        self._member_steps = max(MEMBER_EPOCHS * pixels / per_step, FEWEST_MEMBER_STEPS)
+
         self.network = EdgeAutoencoder(reader.channels)
         self.network.stem.adapt_to(torch.from_numpy(self.batches.good_tiles(rng, 96)))
         self.network.to(job.machine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         rate = 0.001 if job.previous else 0.004  # at the full rate it would forget what it knew
         self.optimizers = edge_optimizers(self.network, rate, weight_decay=0.05)
+        self._members: list[EdgeAutoencoder] = []
+        self._ends: list[float] = []  # of each network's training, in shares of the time
 
     def train(self, run: Run, rng: np.random.Generator) -> None:
-        for until in _STAGES:
-            if run.steps >= 100:
-                tiles = self.batches.good_tiles(rng, _SEARCHED_TILES)
-                found = find_blemishes(self.network, tiles, self._machine)
-                self.batches = replace(self.batches, blemishes=[*self.batches.blemishes, *found])
-            run.train(self.batches, until)
+        if not self._ends:
+            run.train(self.batches, until=_SEARCHES[0], steps=_PACING_STEPS)
+            self._ends = self._plan(run.steps / max(run.progress, 1e-9))
+        for share in _SEARCHES:
+            if run.progress <= share * self._ends[0]:
+                run.train(self.batches, share * self._ends[0])
+                self._gather_blemishes(run, rng)
+        for end in self._ends[len(self._members) : -1]:
+            run.train(self.batches, end)
+            self._gather_blemishes(run, rng)
+            self._members.append(copy.deepcopy(self.network).eval())
+            if not self._distils:
+                self._start_afresh()
+        run.train(self.batches)
 
     def loss(self, network: nn.Module, batch: Batch) -> torch.Tensor:
         odds, repair = (output.float() for output in network(batch["tile"]))
-        return _damage_loss(odds, batch["mask"]) + _REPAIR_WEIGHT * F.smooth_l1_loss(
-            repair, batch["repair"], beta=0.25
-        )
+        loss = _REPAIR_WEIGHT * F.smooth_l1_loss(repair, batch["repair"], beta=0.25)
+        if not self._distils:
+            return loss + _damage_loss(odds, batch["mask"])
+        with torch.no_grad():
+            asked = torch.randperm(len(self._members))[:_MEMBERS_ASKED]
+            mean = torch.stack([self._members[i](batch["tile"])[0] for i in asked]).float().mean(0)
+        # Verdicts turn on the high scores. The weights are the student's, so the mean is unbiased.
+        return loss + ((odds - mean) ** 2 * (0.25 + (odds.detach() + 2).sigmoid())).mean()
 
     def before_step(self, step: int, progress: float) -> bool:
-        follow_schedule(self.optimizers, progress)
+        start, end = [0, *(self._ends or [1])][len(self._members) :][:2]
+        follow_schedule(self.optimizers, (progress - start) / (end - start))
         return True
 
     def scorer(self, rng: np.random.Generator) -> nn.Module:
         scorer = EdgeScorer(cast(EdgeAutoencoder, for_export(self.network)))
         scorer.scale_to(torch.from_numpy(self.batches.good_tiles(rng, 256)))
         return scorer
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {
+            "ends": self._ends,
+            "members": [member.state_dict() for member in self._members],
+            "blemishes": [torch.from_numpy(blemish) for blemish in self.batches.blemishes],
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._ends = state["ends"]
+        for weights in state["members"]:
+            self._members.append(copy.deepcopy(self.network).eval())
+            self._members[-1].load_state_dict(weights)
+        self.batches = replace(self.batches, blemishes=[b.numpy() for b in state["blemishes"]])
+
+    @property
+    def _distils(self) -> bool:
+        return len(self._members) == len(self._ends) - 1 > 0
+
+    def _plan(self, expected_steps: float) -> list[float]:
+        share = self._member_steps / expected_steps
+        members = min(int(MEMBERS_SHARE / share), MOST_MEMBERS)
+        if self._goes_on or members < FEWEST_MEMBERS:
+            return [1]
+        self._machine.say(
+            f"There is time for {members} networks, and for a last to learn their mean."
+        )
+        return [*(share * number for number in range(1, members + 1)), 1]
+
+    def _gather_blemishes(self, run: Run, rng: np.random.Generator) -> None:
+        if run.steps >= _PACING_STEPS / 2:
+            tiles = self.batches.good_tiles(rng, _SEARCHED_TILES)
+            found = find_blemishes(self.network, tiles, self._machine)
+            self.batches = replace(self.batches, blemishes=[*self.batches.blemishes, *found])
+
+    def _start_afresh(self) -> None:
+        """New weights; the stem keeps its whitening."""
+        self.network.load_state_dict(
+            dict(EdgeAutoencoder(self._channels).named_parameters()), False
+        )
+        for optimizer in self.optimizers:
+            optimizer.state.clear()
 
 
 def _damage_loss(odds: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
@@ -123,31 +167,3 @@ def _damage_loss(odds: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     clear = (alarms * ~near).flatten()
     worst = clear.topk(len(clear) // 100, sorted=False).values.mean()
     return (missed + worst) / 2 + 2 * clear.mean() + (alarms * near * (damaged == 0)).mean()
-
-
-def _cell_means(tiles: np.ndarray) -> np.ndarray:
-    """uint8 [N, H, W, C] to float32 [N, C, H / 4, W / 4]."""
-    count, cells = len(tiles), SIDE // STEM_STRIDE
-    column = tiles.reshape(count * SIDE, SIDE, -1)
-    means = cv2.resize(column, (cells, count * cells), interpolation=cv2.INTER_AREA)
-    return means.reshape(count, cells, cells, -1).transpose(0, 3, 1, 2).astype(np.float32)
-
-
-def _vary_camera(rng: np.random.Generator, tile: np.ndarray) -> np.ndarray:
-    """Passes paint and surface through one lens and codec, so that the brush leaves no trace."""
-    if rng.random() < 0.3:
-        tile = np.atleast_3d(cv2.GaussianBlur(tile, (3, 3), rng.uniform(0.3, 0.7)))
-    if rng.random() < 0.6:
-        quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(75, 98)))
-        packed = cv2.imencode(".jpg", _swap_red_and_blue(tile), quality)[1]
-        tile = _swap_red_and_blue(np.atleast_3d(cv2.imdecode(packed, cv2.IMREAD_UNCHANGED)))
-    return tile
-
-
-def _swap_red_and_blue(tile: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(tile, cv2.COLOR_RGB2BGR) if tile.shape[2] == 3 else tile
-
-
-def _vary_light(rng: np.random.Generator, tile: np.ndarray) -> np.ndarray:
-    gains = np.exp(rng.normal(0, _GAIN) + rng.normal(0, _WHITE_BALANCE, tile.shape[2]))
-    return expose(tile, exposure_table(gains, np.exp(rng.normal(0, _GAMMA))))

@@ -1,4 +1,4 @@
-"""The paper's choice of windows: cluster their VGG16 features, and drop the two largest clusters."""
+"""The paper's choice of windows: cluster their VGG16 features, and drop the two largest groups."""
 
 import time
 from collections.abc import Sequence

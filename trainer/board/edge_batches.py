@@ -1,0 +1,74 @@
+"""Batches for the edge autoencoder: good patches with artificial defects painted in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from trainer.augmentation import View, expose, exposure_table
+from trainer.blocks import STEM_STRIDE
+from trainer.board.defects import DefectPainter
+from trainer.board.edge_network import REPAIR_UNIT
+from trainer.board.lessons import Lesson
+from trainer.board.patches import PatchPool
+
+BATCH, SIDE = 8, 192
+UNTOUCHED_SHARE = 0.25
+_ZOOM, _GAIN, _GAMMA, _WHITE_BALANCE = 0.15, 0.12, 0.08, 0.015
+
+
+@dataclass(frozen=True)
+class EdgeBatches:
+    pool: PatchPool
+    textures: Sequence[np.ndarray]
+    lessons: Sequence[Lesson]
+    blemishes: Sequence[np.ndarray] = ()
+
+    def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        painter = DefectPainter(rng, self.textures, self.pool.patches, self.blemishes)
+        clean = self.good_tiles(rng, BATCH)
+        counts = rng.integers(1, 4, BATCH) * (rng.random(BATCH) > UNTOUCHED_SHARE)
+        tile, mask = map(np.stack, zip(*map(painter.paint, clean, counts), strict=True))
+        if self.lessons:
+            lesson = self.lessons[rng.integers(len(self.lessons))]
+            view = View.random(rng, lesson.patch.shape, SIDE, _ZOOM, True, lesson.spot)
+            tile[0] = clean[0] = _vary_light(rng, view.of(lesson.patch))
+            mask[0] = view.of_labels(lesson.mask)
+        repair = (_cell_means(clean) - _cell_means(tile)) / REPAIR_UNIT
+        tile = np.stack([_vary_camera(rng, one) for one in tile])
+        return {"tile": tile, "repair": repair, "mask": mask}
+
+    def good_tiles(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        views = (
+            View.random(rng, p.shape, SIDE, _ZOOM, True).of(p) for p in self.pool.draw(rng, count)
+        )
+        return np.stack([_vary_light(rng, view) for view in views])
+
+
+def _cell_means(tiles: np.ndarray) -> np.ndarray:
+    """uint8 [N, H, W, C] to float32 [N, C, H / 4, W / 4]."""
+    count, cells = len(tiles), SIDE // STEM_STRIDE
+    column = tiles.reshape(count * SIDE, SIDE, -1)
+    means = cv2.resize(column, (cells, count * cells), interpolation=cv2.INTER_AREA)
+    return means.reshape(count, cells, cells, -1).transpose(0, 3, 1, 2).astype(np.float32)
+
+
+def _vary_camera(rng: np.random.Generator, tile: np.ndarray) -> np.ndarray:
+    """Passes paint and surface through one lens and codec, so that the brush leaves no trace."""
+    if rng.random() < 0.3:
+        tile = np.atleast_3d(cv2.GaussianBlur(tile, (3, 3), rng.uniform(0.3, 0.7)))
+    if rng.random() < 0.6:
+        quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(75, 98)))
+        packed = cv2.imencode(".jpg", _swap_red_and_blue(tile), quality)[1]
+        tile = _swap_red_and_blue(np.atleast_3d(cv2.imdecode(packed, cv2.IMREAD_UNCHANGED)))
+    return tile
+
+
+def _swap_red_and_blue(tile: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(tile, cv2.COLOR_RGB2BGR) if tile.shape[2] == 3 else tile
+
+
+def _vary_light(rng: np.random.Generator, tile: np.ndarray) -> np.ndarray:
+    gains = np.exp(rng.normal(0, _GAIN) + rng.normal(0, _WHITE_BALANCE, tile.shape[2]))
+    return expose(tile, exposure_table(gains, np.exp(rng.normal(0, _GAMMA))))
