@@ -130,6 +130,16 @@ def encode_image(image: np.ndarray, ending: str) -> bytes:
     return cv2.imencode(ending, image)[1].tobytes()
 
 
+def encode_frame(frame: Image, ending: str) -> bytes:
+    """For a frame that may be trained on: usual JPEG smooths away the noise that the box sees."""
+    if ending != ".jpg":
+        return encode_image(frame, ending)
+    pixels, grey = np.ascontiguousarray(np.atleast_3d(frame)), frame.ndim == 2
+    return simplejpeg.encode_jpeg(
+        pixels, 100, "GRAY" if grey else "RGB", "Gray" if grey else "444", False
+    )
+
+
 def write_image(path: Path, image: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(encode_image(image, path.suffix))

@@ -49,7 +49,7 @@ class Run:
         return self._machine.leaders(min((time.monotonic() - self._origin) / self._budget, 1))
 
     def train(self, draw: DrawBatch, until: float = 1, steps: float = math.inf) -> None:
-        """Goes on until this share of the time or count of steps is reached, or the recipe stops."""
+        """Goes on up to this share of the time or count of steps, unless the recipe stops."""
         machine, recipe = self._machine, self._recipe
         batches = _Batches(draw, (self._seed, machine.rank, self.steps))
         loader = DataLoader(batches, batch_size=None, num_workers=machine.loader_workers)

@@ -11,7 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.errors import FlawboxError
-from edge.images import decode_image, list_images, read_image, read_mask, with_channels
+from edge.images import (
+    decode_image,
+    encode_frame,
+    list_images,
+    read_image,
+    read_mask,
+    with_channels,
+)
 
 COLOUR = cv2.resize(np.random.default_rng(0).integers(30, 220, (3, 4, 3), np.uint8), (64, 48))
 GREY = COLOUR[..., 0].copy()
@@ -64,6 +71,12 @@ def test_exif_rotation_is_applied(kind, orientation):
     image.getexif()[0x0112] = orientation
     upright = np.asarray(PIL.ImageOps.exif_transpose(image))
     assert_same(saved(COLOUR, kind, exif=image.getexif()), upright, 3 * (kind == "JPEG"))
+
+
+@pytest.mark.parametrize("pixels", [COLOUR, GREY])
+def test_a_stored_frame_keeps_its_sensor_noise(pixels):
+    noisy = np.uint8(pixels + np.random.default_rng(0).normal(0, 2, pixels.shape))
+    assert_same(encode_frame(noisy, ".jpg"), noisy, tolerance=0.6)
 
 
 def test_a_jpeg_with_a_hole_in_it_is_refused():

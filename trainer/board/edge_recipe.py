@@ -1,7 +1,7 @@
 """Trains the edge autoencoder.
 
 A network that sees the same patches for too long learns the artificial defects by heart, and finds
-fewer real ones. So spare time goes to several briefly trained members, whose mean a last one learns.
+fewer real ones. Spare time goes to several briefly trained members, whose mean a last one learns.
 """
 
 import copy

@@ -70,7 +70,8 @@ def _load_vgg(weights: Path | None) -> torch.nn.Module:
             out_indices=(-1,),
         )
     except Exception as error:  # the hub's and safetensors' errors share no narrower base
+        cause = " ".join(str(error).split())[:200]
         raise FlawboxError(
-            f"{weights or f'timm/{VGG}'}: cannot load VGG16 ({' '.join(str(error).split())[:200]}); "
+            f"{weights or f'timm/{VGG}'}: cannot load VGG16 ({cause}); "
             "--vgg-weights takes a folder with its model.safetensors"
         ) from error

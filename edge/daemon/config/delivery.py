@@ -86,4 +86,5 @@ class StorageSettings(Record):
     images: Literal["all", "not_passed", "none"] = "all"
     """Whose images to keep. Collected images are always kept."""
     image_format: Literal["jpg", "png"] = "jpg"
-    """For camera frames; collected ones are always PNG. A folder's files are kept as they are."""
+    """For camera frames; `jpg` is at full quality. Collected frames are always PNG, and a folder's
+    files are kept as they are."""

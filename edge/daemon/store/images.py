@@ -10,7 +10,7 @@ from edge.daemon.context import Context
 from edge.daemon.jobs import Shot
 from edge.daemon.store.database import IMAGE_FOLDER, StoreError
 from edge.files import write_atomically
-from edge.images import Image, encode_image
+from edge.images import Image, encode_frame
 from edge.result import Result
 
 _WAITING_BYTES = 64 << 20
@@ -94,7 +94,7 @@ class ImageWriter:
         files = {}
         for index, (name, (content, ending)) in enumerate(contents.items()):
             file = f"{result.seq // _PER_FOLDER:06}/{result.seq}-{index}{ending.lower()}"
-            data = content if isinstance(content, bytes) else encode_image(content, ending)
+            data = content if isinstance(content, bytes) else encode_frame(content, ending)
             files[name] = file, data
         # Rows first: a crash may leave a row without its file, but no file outside the quota.
         with outbox.database.writing() as connection:
