@@ -65,9 +65,9 @@ def explain_threshold(threshold: Threshold) -> str:
     )
     rejected = max(math.floor((count + 1) * rate + 1e-9) - 1, 0)
     return (
-        f"Threshold {threshold.level:.3f} for {100 * rate:g} % false rejects, from {count} "
-        f"held-out good frames: {how}. At {CONFIDENCE:.0%} confidence, {count} frames prove a rate below "
-        f"{100 * _upper_rate(count, rejected):.1f} %."
+        f"Threshold {threshold.level:.3f} for {100 * rate:g} % false rejects, "
+        f"from {count} held-out good frames: {how}. At {CONFIDENCE:.0%} confidence, "
+        f"{count} frames prove a rate below {100 * _upper_rate(count, rejected):.1f} %."
     )
 
 

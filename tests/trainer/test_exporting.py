@@ -14,7 +14,7 @@ from edge.models.loading import load_model
 from edge.quality import measure
 from tests.toy_bundles import LAYER_GREYS, board_bundle, board_image, layer_bundle, layer_image
 from trainer.board.evidence import board_evidence
-from trainer.job import digest
+from trainer.fingerprint import digest
 from trainer.layer.evidence import layer_evidence
 
 DOCS = Path(__file__).parents[2] / "docs" / "export.md"
