@@ -1,9 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-# Debian packages that the tests run against, and a program from each.
-TEST_PACKAGES := mosquitto mosquitto-clients chromium npm
-TEST_PROGRAMS := mosquitto mosquitto_sub chromium npm
+# What the tests run against, as PROGRAM:DEBIAN-PACKAGE.
+TEST_PROGRAMS := mosquitto:mosquitto mosquitto_sub:mosquitto-clients chromium:chromium npm:npm
 export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 
 .PHONY: demo-bundles demo test test-export test-box test-programs
@@ -38,9 +37,10 @@ demo-bundles: .venv/.dev
 	$(BIN)/flawbox simulate layer --out build/demo/layers --count 400 --seed 900
 	$(BIN)/flawbox train layer build/demo/layers --demo --minutes 8 --mm-per-pixel 0.11 --out edge/demo_bundles/layer.flawbox
 
+# Only what is missing: Debian's npm, for one, conflicts with a Node.js from elsewhere.
 test-programs:
-	@for program in $(TEST_PROGRAMS); do command -v $$program >/dev/null || { \
-	  $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(TEST_PACKAGES); exit; }; done
+	@missing=$$(for pair in $(TEST_PROGRAMS); do command -v $${pair%:*} >/dev/null || echo $${pair#*:}; done); \
+	[ -z "$$missing" ] || { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $$missing; }
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
