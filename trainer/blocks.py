@@ -61,9 +61,11 @@ class Stem(nn.Module):
     @torch.no_grad()
     def folded(self) -> nn.Module:
         """The same function as in eval mode, for export."""
-        gain = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()  # type: ignore[operator]
+        mean, variance = self.norm.running_mean, self.norm.running_var
+        assert mean is not None and variance is not None
+        gain = self.norm.weight * (variance + self.norm.eps).rsqrt()
         kernels = self.pixel_kernels()
-        offset = kernels.sum((1, 2, 3)) * self.mean + self.norm.running_mean  # type: ignore[operator]
+        offset = kernels.sum((1, 2, 3)) * self.mean + mean
         return _FoldedStem(kernels * gain[:, None, None, None], self.norm.bias - offset * gain)
 
     @torch.no_grad()

@@ -39,13 +39,13 @@ class Fills:
     def caricature(self, pixels: np.ndarray) -> np.ndarray:
         """A blemish of the good parts, larger and stronger."""
         rng, (height, width) = self._rng, pixels.shape[:2]
-        blemish = self._blemishes[rng.integers(len(self._blemishes))]
+        blemish = self._blemishes[int(rng.integers(len(self._blemishes)))]
         if rng.random() < 0.3:
             blemish = np.rot90(blemish).copy()
         grown = np.atleast_3d(cv2.resize(blemish, (width, height), interpolation=cv2.INTER_CUBIC))
         relief = grown / (_colour(grown) + 1) - 1
         laid = self._contrast(pixels, 0.2, 1) * (1 + relief * rng.uniform(1, 2.2))
-        rows, columns = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+        rows, columns = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
         core = np.clip((rng.uniform(0.25, 0.6) - np.hypot(rows, columns)) * 6, 0, 1)
         core *= np.exp(-3 * to_grey(relief)).clip(0.3, 2) * max(rng.uniform(-0.3, 0.6), 0)
         return self._deepen(laid, core[..., None].astype(np.float32))
@@ -129,7 +129,7 @@ class Fills:
 
     def _cut(self, images: Sequence[Image], like: np.ndarray, zoom: float = 1) -> np.ndarray:
         """A piece of one of `images`, turned by quarters, with the shape of `like`."""
-        source, turns = images[self._rng.integers(len(images))], self._rng.integers(4)
+        source, turns = images[int(self._rng.integers(len(images)))], int(self._rng.integers(4))
         size = like.shape[:2] if turns % 2 else like.shape[1::-1]
         width, height = (max(round(side / zoom), 1) for side in size)
         top = self._rng.integers(max(source.shape[0] - height, 0) + 1)

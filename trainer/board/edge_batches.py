@@ -31,7 +31,7 @@ class EdgeBatches:
         counts = rng.integers(1, 4, BATCH) * (rng.random(BATCH) > UNTOUCHED_SHARE)
         tile, mask = map(np.stack, zip(*map(painter.paint, clean, counts), strict=True))
         if self.lessons:
-            lesson = self.lessons[rng.integers(len(self.lessons))]
+            lesson = self.lessons[int(rng.integers(len(self.lessons)))]
             view = View.random(rng, lesson.patch.shape, SIDE, _ZOOM, True, lesson.spot)
             tile[0] = clean[0] = _vary_light(rng, view.of(lesson.patch))
             mask[0] = view.of_labels(lesson.mask)
@@ -61,7 +61,8 @@ def _vary_camera(rng: np.random.Generator, tile: np.ndarray) -> np.ndarray:
     if rng.random() < 0.6:
         quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(75, 98)))
         packed = cv2.imencode(".jpg", _swap_red_and_blue(tile), quality)[1]
-        tile = _swap_red_and_blue(np.atleast_3d(cv2.imdecode(packed, cv2.IMREAD_UNCHANGED)))
+        unpacked = np.asarray(cv2.imdecode(packed, cv2.IMREAD_UNCHANGED))
+        tile = _swap_red_and_blue(np.atleast_3d(unpacked))
     return tile
 
 

@@ -49,7 +49,7 @@ def board_evidence(bundle: Bundle, root: Path) -> Evidence:
     count = int(np.clip(CALIBRATION_PIXELS / good[0].truth.size, 8, CALIBRATION_TILES))
     chosen = [sample for sample in marked if sample not in judged][: count // 4]
     chosen += [spare[index] for index in rng.permutation(len(spare))[: count - len(chosen)]]
-    tiles = []
+    tiles: list[dict[str, np.ndarray]] = []
     for frame in _known(chosen, reader):
         for _ in range(max(CALIBRATION_TILES // len(chosen), 1)):
             defects = np.argwhere(frame.truth)

@@ -50,7 +50,7 @@ class PaperBatches:
         clean = np.stack([self._window(rng) for _ in range(BATCH)])
         tile, mask = clean.copy(), np.zeros(clean.shape[:3], bool)
         for index in np.repeat(np.arange(BATCH), rng.integers(0, 6, BATCH)):
-            segment = self.segments[rng.integers(len(self.segments))]
+            segment = self.segments[int(rng.integers(len(self.segments)))]
             height, width = segment.inside.shape
             top, left = rng.integers(WINDOW - height + 1), rng.integers(WINDOW - width + 1)
             place = np.s_[index, top : top + height, left : left + width]
@@ -60,7 +60,7 @@ class PaperBatches:
         return {"tile": tile, "clean": clean, "mask": mask}
 
     def _window(self, rng: np.random.Generator) -> np.ndarray:
-        window = self.windows[rng.integers(len(self.windows))]
+        window = self.windows[int(rng.integers(len(self.windows)))]
         window = View.random(rng, window.shape, WINDOW, flip=True).of(window)
         brightness, contrast = rng.uniform(0.98, 1.5), rng.uniform(1, 1.2)
         offset = (1 - contrast) * brightness * window.mean()

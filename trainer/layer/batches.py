@@ -78,7 +78,7 @@ class LayerBatches:
         )
 
     def _choose(self, rng: np.random.Generator, aim: bool) -> tuple[TrainingLayer, View]:
-        layer, spot = self._layers[rng.integers(len(self._layers))], None
+        layer, spot = self._layers[int(rng.integers(len(self._layers)))], None
         if aim:
             index, holders = self._holders[rng.integers(len(self._holders))]
             layer = holders[rng.integers(len(holders))]

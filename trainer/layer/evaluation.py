@@ -60,7 +60,7 @@ def evaluate_layer(
         "errors": errors,
         "confusion": {"classes": classes, "pixels": confusion.counts.tolist()},
     }
-    summary = [
+    summary: list[list[object]] = [
         ["Mean IoU without powder", confusion.mean_iou_without_powder()],
         ["Clean layers rejected", f"{verdicts['false_rejects']} of {verdicts['clean']}"],
         ["Defective layers passed", f"{verdicts['missed']} of {verdicts['defective']}"],

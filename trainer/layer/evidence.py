@@ -53,7 +53,7 @@ def layer_evidence(bundle: Bundle, root: Path) -> Evidence:
         raise FlawboxError(f"{root}: none of the classes of {manifest.name} is labelled in it")
 
     # Each class gets as many tiles as any other, however rare it is.
-    present = np.flatnonzero(pixels.any(0))
+    present = np.flatnonzero(pixels.any(0)).tolist()
     wanted: dict[int, list[int]] = {}
     for value in present:
         for index in rng.choice(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -102,7 +103,7 @@ def split_for_validation(
 
     starts = range(0, groups - size + 1, math.ceil(size / 2))
     held = max(((group >= start) & (group < start + size) for start in starts), key=merit)
-    return [layers[i] for i in np.flatnonzero(~held)], [layers[i] for i in np.flatnonzero(held)]
+    return list(compress(layers, ~held)), list(compress(layers, held))
 
 
 def fit_in_memory(
