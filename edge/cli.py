@@ -4,7 +4,8 @@ import pkgutil
 import sys
 from importlib import import_module
 from importlib.metadata import entry_points, version
-from typing import Annotated, NoReturn
+from io import TextIOWrapper
+from typing import Annotated, NoReturn, cast
 
 import typer
 
@@ -45,6 +46,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # A part's name must not end a run whose output goes to a file in a legacy code page.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         build_app()()
     except FlawboxError as error:

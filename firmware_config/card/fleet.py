@@ -11,7 +11,7 @@ from firmware_config.card.order import FILE_SETTINGS, SETTINGS, Order, make_orde
 from firmware_config.machine import plain_name
 
 MAX_FLEET_BYTES = 1 << 20
-_REMARKS = {"note", "notes", "comment", "comments", "location"}
+_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks", "description", "location"}
 
 
 def read_fleet(path: Path, options: Mapping[str, object]) -> list[Order]:
@@ -29,8 +29,8 @@ def read_fleet(path: Path, options: Mapping[str, object]) -> list[Order]:
         if any(cell for i, cell in enumerate(row) if i >= len(columns) or not columns[i]):
             raise FlawboxError(f"{origin}: a cell has no column name; quote cells that hold commas")
         cells = {k: cell for k, cell in zip(columns, row, strict=False) if cell and k in SETTINGS}
-        if "id" not in cells:
-            raise FlawboxError(f"{origin}: the id is empty")
+        if not re.search(r"\w", cells.get("id", "")):
+            raise FlawboxError(f"{origin}: the id has no letter or digit")
         for name in cells.keys() & FILE_SETTINGS:
             if not cells[name].startswith("demo:"):
                 cells[name] = str(path.parent / Path(cells[name].replace("\\", "/")).expanduser())

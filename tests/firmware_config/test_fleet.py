@@ -36,6 +36,7 @@ def test_rows_add_to_the_options(tmp_path):
         "sep=;\n" + FLEET.replace(",", ";"),
         FLEET.replace(",", "\t"),
         FLEET.replace(",", " , ").replace("id", "ID"),
+        FLEET.replace("notes", "Remarks"),
         "Hall 2,,,\n\n" + FLEET.replace("\n", ",\n,,,\n"),
     ],
 )
@@ -49,7 +50,8 @@ def test_as_spreadsheets_save_it(tmp_path, text):
         ("name\nsaw", "column named id"),
         ("id\n", "lists no box"),
         ("id,adress\nsaw,1", "unknown column 'adress'"),
-        ("id,hostname\n,saw", "line 2: the id is empty"),
+        ("id,hostname\n,saw", "line 2: the id has no letter"),
+        ("id\nsaw\n---", "line 3: the id has no letter"),
         ("id\nsaw\n\nSAW", "line 4: id saw is also on line 2"),
         ("id,address\na,10.0.0.2/24\nb,10.0.0.2/16", "address 10.0.0.2 is also on line 2"),
         ("id,time_server\na,ntp1,ntp2", "quote cells that hold commas"),
@@ -70,7 +72,7 @@ def test_any_text_gives_boxes_or_a_refusal(tmp_path, text):
 
 
 @REUSED_FOLDER
-@given(st.text('ab,;"é', min_size=1), st.sampled_from(",;\t"))
+@given(st.text('ab,;"é').map("{}a".format), st.sampled_from(",;\t"))
 def test_reads_what_csv_wrote(tmp_path, name, separator):
     with (tmp_path / "f.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([["id", "hostname"], [name, "h"]])

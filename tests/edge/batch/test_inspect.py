@@ -130,3 +130,10 @@ def test_pairs_are_never_guessed(tmp_path):
     assert all("does not say" in job for job in layers(touch(tmp_path, "a.png", "b.png")))
     touch(tmp_path, "b/fusion/1.png", "b/fusion/1.jpg", "b/spread/1.png")
     assert "claims the same layer" in layers([tmp_path / "b"])[0]
+
+
+def test_names_survive_an_output_in_a_legacy_code_page(flawbox, inspect, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    write_image(tmp_path / "in/Доска.png", board_image())
+    assert inspect(board_bundle(), "in")[1][0]["part_id"] == "Доска"
+    assert flawbox("inspect", "model.flawbox", "in", cwd=tmp_path).returncode == 0
