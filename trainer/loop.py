@@ -32,7 +32,7 @@ class Run:
         self._seed = options.seed
         self.steps = 0
         self.notes: dict[str, Any] = {}  # plain values that the caller wants checkpointed
-        self._loss = math.nan
+        self._loss, self._last_report = math.nan, time.monotonic()
         trained = self._resume()
         self._origin = time.monotonic() - trained
         left = 60 * options.minutes - (time.monotonic() - job.started) - packing_seconds
@@ -54,7 +54,6 @@ class Run:
         batches = _Batches(draw, (self._seed, machine.rank, self.steps))
         loader = DataLoader(batches, batch_size=None, num_workers=machine.loader_workers)
         interval = min(CHECKPOINT_SECONDS, self._budget / 10)
-        next_save = time.monotonic() + interval
         console = machine.console
         with Progress(console=console, transient=True, disable=not console.is_terminal) as display:
             bar = display.add_task("Training", total=1)
@@ -68,9 +67,9 @@ class Run:
                 self._step(machine.place(batch))
                 status = f"step {self.steps}, loss {self._loss:.3f}"
                 display.update(bar, completed=progress, description=status)
-                if time.monotonic() > next_save:
+                if time.monotonic() > self._last_report + interval:
                     self.save()
-                    next_save = time.monotonic() + interval
+                    self._last_report = time.monotonic()
                     if not console.is_terminal:
                         machine.say(f"{progress:4.0%}  {status}")
         self.save()
