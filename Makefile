@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # What the tests run against, as PROGRAM:DEBIAN-PACKAGE.
-TEST_PROGRAMS := mosquitto:mosquitto mosquitto_sub:mosquitto-clients chromium:chromium npm:npm
+TEST_PROGRAMS := mosquitto:mosquitto mosquitto_sub:mosquitto-clients chromium:chromium npm:npm \
+  systemd-analyze:systemd
 export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 
 .PHONY: demo-bundles demo test test-export test-box test-programs

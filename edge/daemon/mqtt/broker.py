@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 from amqtt.broker import Broker
 from amqtt.errors import BrokerError
@@ -36,8 +36,12 @@ def embedded_broker(port: int) -> Iterator[None]:
         await broker.start()
         return broker
 
+    def serve() -> None:
+        with closing(loop):
+            loop.run_forever()
+
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="broker", daemon=True).start()
+    threading.Thread(target=serve, name="broker", daemon=True).start()
     try:
         broker = asyncio.run_coroutine_threadsafe(start(), loop).result()
         yield

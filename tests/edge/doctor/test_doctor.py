@@ -67,7 +67,7 @@ def test_a_failure_says_what_to_do_and_exits_with_one(tmp_path, flawbox):
     (tmp_path / "box.toml").write_text('[box]\nid = "a"\n[mqtt]\npassword = "hunter2"\n')
     done = flawbox("doctor", "--archive", "support.zip", cwd=tmp_path)
     assert done.returncode == 1
-    assert "FAIL  config  box.toml: mqtt.password: unknown key" in done.stdout
+    assert "FAIL  config  box.toml: mqtt: put the password in a file" in done.stdout
     assert "-> Correct box.toml" in done.stdout
     assert b"hunter2" not in b"".join(members(tmp_path / "support.zip").values())
 
