@@ -77,6 +77,8 @@ class EdgeRecipe(BoardRecipe):
         if not self._ends:
             run.train(self.batches, until=_SEARCHES[0], steps=_PACING_STEPS)
             self._ends = self._plan(run.steps / max(run.progress, 1e-9))
+        elif run.progress > self._ends[len(self._members)] + self._ends[0] / 4:
+            self._cut_plan_short()
         for share in _SEARCHES:
             if run.progress <= share * self._ends[0]:
                 run.train(self.batches, share * self._ends[0])
@@ -138,6 +140,12 @@ class EdgeRecipe(BoardRecipe):
             f"There is time for {members} networks, and for a last to learn their mean."
         )
         return [*(share * number for number in range(1, members + 1)), 1]
+
+    def _cut_plan_short(self) -> None:
+        """Resumed with fewer minutes: the members still to come would stay untrained."""
+        self._ends = [*self._ends[: len(self._members)], 1]
+        if self._members:
+            self.network.load_state_dict(self._members[-1].state_dict())
 
     def _gather_blemishes(self, run: Run, rng: np.random.Generator) -> None:
         if run.steps >= _PACING_STEPS / 2:
