@@ -1,6 +1,7 @@
 """How each layer preset is trained."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -31,6 +32,7 @@ class LayerRecipe(Recipe):
     network: EdgeDscnn | PaperDscnn
     head: Literal["logits", "cell_pairs"]
     sampling: Sampling
+    last_sampling: Sampling
     balancing: float
     label_trust: float
     dice_weight: float = 0
@@ -76,7 +78,7 @@ class PaperRecipe(LayerRecipe):
         self, options: TrainOptions, channels: int, pixels: np.ndarray, device: torch.device
     ) -> None:
         self.network = PaperDscnn(channels, len(pixels), options.tile)
-        self.sampling = Sampling(tiles=8, side=options.tile, by_class=0.5)
+        self.sampling = self.last_sampling = Sampling(tiles=8, side=options.tile, by_class=0.5)
         super().__init__(options, pixels, device)
         self.optimizers = [torch.optim.Adam(self.network.parameters(), 1e-4, eps=1e-4, fused=True)]
 
@@ -92,13 +94,16 @@ class EdgeRecipe(LayerRecipe):
         tiles=8,
         side=192,
         by_class=0.6,
-        zoom=0.3,
+        zoom=0.7,
         flip=True,
         gain=0.3,
         gamma=0.3,
         contrast=0.6,
+        noise=4,
         misplaced=0.5,
     )
+    # Light, and labels' slight offsets, have a direction; and rare classes should end up rare.
+    last_sampling = replace(sampling, flip=False, by_class=0.3)
 
     def __init__(
         self, options: TrainOptions, channels: int, pixels: np.ndarray, device: torch.device

@@ -69,8 +69,7 @@ def train_layer(job: Job) -> Bundle:
         )
     )
     first_batches = LayerBatches(layers[: len(fitted)], tiling, recipe.sampling)
-    # The last stage sees no mirror images: light, and labels' slight offsets, have a direction.
-    all_batches = LayerBatches(layers, tiling, replace(recipe.sampling, flip=False))
+    all_batches = LayerBatches(layers, tiling, recipe.last_sampling)
     side = tiling.size - 2 * tiling.halo if tiling.fixed else REFERENCE_SIDE
     reference_batches = LayerBatches(layers, tiling, replace(recipe.sampling, side=side))
     sample = np.concatenate([first_batches(rng)["tile"] for _ in range(8)])
