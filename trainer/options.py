@@ -20,7 +20,7 @@ class TrainOptions:
 
     # Boards
     textures: Path | None = None
-    vgg_weights: Path | None = None
+    backbone_weights: Path | None = None
     false_reject_rate: float | None = None
     min_defect_mm: float | None = None
     ignore: tuple[tuple[tuple[float, float], ...], ...] = ()

@@ -15,6 +15,7 @@ from trainer.board.patches import PatchPool
 
 BATCH, SIDE = 8, 192
 UNTOUCHED_SHARE = 0.25
+_FALSE_ALARM_TILES = 192
 _ZOOM, _GAIN, _GAMMA, _WHITE_BALANCE = 0.15, 0.12, 0.08, 0.015
 
 
@@ -32,7 +33,7 @@ class EdgeBatches:
         tile, mask = map(np.stack, zip(*map(painter.paint, clean, counts), strict=True))
         if self.lessons:
             lesson = self.lessons[int(rng.integers(len(self.lessons)))]
-            view = View.random(rng, lesson.patch.shape, SIDE, _ZOOM, True, lesson.spot)
+            view = _view_of(lesson, rng)
             tile[0] = clean[0] = _vary_light(rng, view.of(lesson.patch))
             mask[0] = view.of_labels(lesson.mask)
         repair = (_cell_means(clean) - _cell_means(tile)) / REPAIR_UNIT
@@ -44,6 +45,15 @@ class EdgeBatches:
             View.random(rng, p.shape, SIDE, _ZOOM, True).of(p) for p in self.pool.draw(rng, count)
         )
         return np.stack([_vary_light(rng, view) for view in views])
+
+    def false_alarm_tiles(self, rng: np.random.Generator) -> list[np.ndarray]:
+        good = [lesson for lesson in self.lessons if not lesson.mask.any()]
+        views = max(_FALSE_ALARM_TILES // max(len(good), 1), 1)
+        return [_vary_light(rng, _view_of(one, rng).of(one.patch)) for one in good * views]
+
+
+def _view_of(lesson: Lesson, rng: np.random.Generator) -> View:
+    return View.random(rng, lesson.patch.shape, SIDE, _ZOOM, True, lesson.spot)
 
 
 def _cell_means(tiles: np.ndarray) -> np.ndarray:

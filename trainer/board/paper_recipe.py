@@ -174,7 +174,7 @@ def _choose_windows(
         cut(patches.pop(rng.integers(len(patches))), range(WINDOW), range(WINDOW)) for _ in chosen
     ]
     seconds = CLUSTERING_SHARE * 60 * options.minutes
-    groups = cluster_windows(windows, job.machine, options.vgg_weights, seconds, options.seed)
+    groups = cluster_windows(windows, job.machine, options.backbone_weights, seconds, options.seed)
     kept = [windows[index] for index in np.flatnonzero(groups >= DROPPED_CLUSTERS)]
     if len(kept) < 2:
         raise FlawboxError(f"{options.dataset}: too few windows outside the two largest clusters")

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import timm
 import torch
 from torch.nn import functional as F
 
-from edge.errors import FlawboxError
+from trainer.board.backbones import as_imagenet, load_backbone
 from trainer.board.paper_network import to_unit_planes
 from trainer.board.patches import cluster
 from trainer.machine import Machine
@@ -27,11 +26,7 @@ def cluster_windows(
     windows: Sequence[np.ndarray], machine: Machine, weights: Path | None, seconds: float, seed: int
 ) -> np.ndarray:
     """The cluster, 0 being the largest, of as many of the first windows as `seconds` allow."""
-    vgg = _load_vgg(weights).to(machine.device).eval()
-    mean, deviation = (
-        torch.tensor(values, device=machine.device)[:, None, None]
-        for values in (timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
-    )
+    vgg = load_backbone(VGG, (-1,), weights).to(machine.device)
     deadline, features = time.monotonic() + seconds, []
     for first in range(0, len(windows), _BATCH):
         if first >= FEWEST_WINDOWS and time.monotonic() > deadline:
@@ -39,7 +34,7 @@ def cluster_windows(
         batch = torch.from_numpy(np.stack(windows[first : first + _BATCH])).to(machine.device)
         planes = F.interpolate(to_unit_planes(batch), size=224, mode="bilinear")
         with torch.no_grad(), machine.autocast():
-            features.append(vgg((planes - mean) / deviation)[0].mean((2, 3)).float().cpu())
+            features.append(vgg(as_imagenet(planes))[0].mean((2, 3)).float().cpu())
     groups = cluster(torch.cat(features).numpy(), CLUSTERS, seed).labels_
     return np.argsort(np.argsort(-np.bincount(groups), kind="stable"))[groups]
 
@@ -57,21 +52,3 @@ def contact_sheet(windows: Sequence[np.ndarray], groups: np.ndarray) -> np.ndarr
             thumb = cv2.resize(windows[index], (_THUMB, _THUMB), interpolation=cv2.INTER_AREA)
             sheet[top : top + _THUMB, margin + column * pitch :][:, :_THUMB] = thumb
     return sheet
-
-
-def _load_vgg(weights: Path | None) -> torch.nn.Module:
-    overlay = {"file": str(weights / "model.safetensors")} if weights else None
-    try:
-        return timm.create_model(
-            VGG,
-            pretrained=True,
-            pretrained_cfg_overlay=overlay,
-            features_only=True,
-            out_indices=(-1,),
-        )
-    except Exception as error:  # the hub's and safetensors' errors share no narrower base
-        cause = " ".join(str(error).split())[:200]
-        raise FlawboxError(
-            f"{weights or f'timm/{VGG}'}: cannot load VGG16 ({cause}); "
-            "--vgg-weights takes a folder with its model.safetensors"
-        ) from error

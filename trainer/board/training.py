@@ -18,6 +18,7 @@ from export.threshold import explain_threshold, fit_threshold
 from trainer.board.dataset import FALSE_ALARM, BoardSample, board_samples, unpacked
 from trainer.board.edge_recipe import EdgeRecipe
 from trainer.board.lessons import gather_lessons
+from trainer.board.paper_recipe import PaperRecipe
 from trainer.board.recipe import BoardRecipe
 from trainer.board.survey import BoardReader, hold_out, survey, usual_channels
 from trainer.fingerprint import digest
@@ -116,11 +117,7 @@ def _train(job: Job, samples: list[BoardSample]) -> Bundle:
 
 
 def _recipe(preset: Preset) -> type[BoardRecipe]:
-    if preset == "edge":
-        return EdgeRecipe
-    from trainer.board.paper_recipe import PaperRecipe  # timm takes seconds to load
-
-    return PaperRecipe
+    return EdgeRecipe if preset == "edge" else PaperRecipe
 
 
 def _rules(job: Job, reader: BoardReader) -> tuple[BoardRules, float]:

@@ -60,8 +60,8 @@ def board(
         typer.Option(help="LEFT,TOP,RIGHT,BOTTOM of a region not to judge, from 0 to 1."),
     ] = None,
     textures: Annotated[Path | None, typer.Option(help="Images for artificial defects.")] = None,
-    vgg_weights: Annotated[
-        Path | None, typer.Option(help="Paper preset: a local copy of timm/vgg16.tv_in1k.")
+    backbone_weights: Annotated[
+        Path | None, typer.Option(help="Offline: a copy of timm/resnet18.tv_in1k (paper: vgg16).")
     ] = None,
     calibration: Calibration = None,
     mm_per_pixel: Scale = None,
@@ -81,7 +81,7 @@ def board(
         min_defect_mm=min_defect_mm,
         ignore=tuple(map(_rectangle, ignore or [])),
         textures=textures,
-        vgg_weights=vgg_weights,
+        backbone_weights=backbone_weights,
         mm_per_pixel=mm_per_pixel,
         seed=seed,
         demo=demo,

@@ -106,3 +106,10 @@ def test_torchrun_shares_the_work_between_two_processes(boards, tmp_path):
     done = subprocess.run([*launch, *train], capture_output=True, text=True, check=False)
     assert done.stdout.count("Wrote") == 1, done.stderr
     assert load_bundle(out).manifest.training["processes"] == 2
+
+
+def test_missing_backbone_weights_get_one_line(flawbox, boards, tmp_path):
+    options = ("--out", tmp_path / "m.flawbox", "--backbone-weights", tmp_path)
+    done = flawbox("train", "board", boards, *options)
+    assert done.returncode == 2
+    assert f"{tmp_path}: cannot load timm/resnet18.tv_in1k" in done.stderr.splitlines()[-1]

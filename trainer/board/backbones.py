@@ -1,0 +1,40 @@
+"""ImageNet networks, which training consults and no bundle holds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import timm
+import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import nn
+
+from edge.errors import FlawboxError
+
+
+def load_backbone(name: str, stages: Sequence[int], weights: Path | None) -> nn.Module:
+    """Gives the feature maps of `stages`. Without a `weights` folder, from Hugging Face."""
+    overlay = {"file": str(weights / "model.safetensors")} if weights else None
+    try:
+        backbone = timm.create_model(
+            name,
+            pretrained=True,
+            pretrained_cfg_overlay=overlay,
+            features_only=True,
+            out_indices=stages,
+        )
+    except Exception as error:  # the hub's and safetensors' errors share no narrower base
+        cause = " ".join(str(error).split())[:200]
+        raise FlawboxError(
+            f"{weights or 'Hugging Face'}: cannot load timm/{name} ({cause}); "
+            "--backbone-weights takes a folder with its model.safetensors"
+        ) from error
+    return backbone.eval().requires_grad_(False)
+
+
+def as_imagenet(planes: torch.Tensor) -> torch.Tensor:
+    """Grey or RGB [N, C, H, W] in [0, 1], as the backbones were trained to see it."""
+    mean, deviation = (
+        planes.new_tensor(values)[:, None, None]
+        for values in (IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
+    )
+    return (planes - mean) / deviation
