@@ -13,6 +13,9 @@ Fill = Callable[[np.ndarray], np.ndarray]
 
 FAINTEST_CHANGE = 4.0  # grey levels; anything less would teach the network to guess
 FAINTEST_SIGNAL = 1.5  # change x sqrt(area) against the surface's own variation, per 10 px
+EDGE_SHARE = 0.35  # real parts get chipped there
+CONFINED_SHARE = 0.6  # of those: a chip ends at the edge, and dirt gathers inside a groove
+_OTHER_MATERIAL = 40  # grey levels
 
 
 class DefectPainter:
@@ -66,14 +69,18 @@ class DefectPainter:
     def _try_one(self, image: Image, mask: np.ndarray) -> bool:
         shape, fill = self._recipes[self._rng.choice(len(self._recipes), p=self._shares)]
         coverage = shape(self._rng)
-        top, left = self._place(image) - np.array(coverage.shape) // 2
+        at_edge = self._rng.random() < EDGE_SHARE
+        centre = self._near_edge(image) if at_edge else self._rng.integers(image.shape[:2])
+        top, left = centre - np.array(coverage.shape) // 2
         coverage = coverage[max(-top, 0) : len(mask) - top, max(-left, 0) : mask.shape[1] - left]
         top, left = max(top, 0), max(left, 0)
         window = np.s_[top : top + coverage.shape[0], left : left + coverage.shape[1]]
+        before = image[window].astype(np.float32)
+        if at_edge and self._rng.random() < CONFINED_SHARE:
+            coverage = coverage * _same_material(before, centre - (top, left))
         inside = coverage > 0.4 * coverage.max()
         if inside.sum() < 12:
             return False
-        before = image[window].astype(np.float32)
         change = (np.clip(fill(before), 0, 255) - before) * coverage[..., None]
         strength = to_grey(np.abs(change))
         typical, variation = strength[inside].mean(), min(to_grey(before)[inside].std(), 25)
@@ -86,9 +93,16 @@ class DefectPainter:
         mask[window] |= inside & (strength > 0.2 * strength[inside].mean())
         return True
 
-    def _place(self, image: Image) -> np.ndarray:
-        """A centre for a defect. One in four seeks an edge, where real parts get chipped."""
-        spots = self._rng.integers(
-            image.shape[:2], size=(12 if self._rng.random() < 0.25 else 1, 2)
-        )
-        return max(spots, key=lambda s: image[s[0] : s[0] + 12, s[1] : s[1] + 12, 0].std())
+    def _near_edge(self, image: Image) -> np.ndarray:
+        """Not always the strongest edge, or a groove beside the board's rim would get none."""
+        spots = self._rng.integers(image.shape[:2], size=(24, 2))
+        starts = np.maximum(spots - 6, 0)
+        contrasts = np.array([np.ptp(image[y : y + 12, x : x + 12, 0]) for y, x in starts])
+        odds = np.minimum(contrasts + 1.0, 2 * _OTHER_MATERIAL) ** 2
+        return self._rng.choice(spots, p=odds / odds.sum())
+
+
+def _same_material(pixels: np.ndarray, spot: np.ndarray) -> np.ndarray:
+    """1 where `pixels` are about as bright as at `spot`, and 0 beyond an edge."""
+    grey = cv2.blur(to_grey(pixels), (3, 3))
+    return np.clip(3 - 2.5 * np.abs(grey - grey[tuple(spot)]) / _OTHER_MATERIAL, 0, 1)

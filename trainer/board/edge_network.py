@@ -9,6 +9,7 @@ from trainer.blocks import STEM_STRIDE, Residual, Stem, convolution
 
 REPAIR_UNIT = 32  # grey levels
 TEACHER_FEATURES, DESCRIPTOR, PROTOTYPES = 128 + 256, 48, 512
+_ODDS_WEIGHT = 1.5  # against the distance, each in units of its own spread on good parts
 _SOFTENING = 0.05  # keeps rounding errors out of the square root's steep start
 
 
@@ -66,9 +67,9 @@ class EdgeScorer(nn.Module):
 
     @torch.no_grad()
     def scale_to(self, good_tiles: torch.Tensor) -> None:
-        """Weighs both the same. Then 0 is a usual good pixel's score, and 1 one in a thousand's."""
+        """Makes 0 the score of a usual good pixel, and 1 that of one in a thousand."""
         odds, distances = map(torch.cat, zip(*map(self._both, good_tiles.split(16)), strict=True))
-        gains = [1 / _usual_and_spread(part)[1] for part in (odds, distances)]
+        gains = [_ODDS_WEIGHT / _usual_and_spread(odds)[1], 1 / _usual_and_spread(distances)[1]]
         usual, spread = _usual_and_spread(odds * gains[0] + distances * gains[1])
         self.offset, self.odds_gain, self.distance_gain = (x / spread for x in (usual, *gains))
 
