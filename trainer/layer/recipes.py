@@ -25,6 +25,7 @@ from trainer.options import TrainOptions
 from trainer.recipe import Batch, Recipe
 
 FEED = ("tile", "context", "coordinates")
+_FADING = (0.2, 0.5)  # shares of the time
 _AVERAGE_SPAN = 0.05  # the share of the steps so far that the moving average looks back over
 
 
@@ -87,8 +88,8 @@ class PaperRecipe(LayerRecipe):
 
 
 class EdgeRecipe(LayerRecipe):
-    # Tiles aimed at rare classes and the Dice term do part of the balancing. The full weights
-    # on top of those would draw rare classes too wide.
+    # Tiles aimed at rare classes and the Dice term do part of the balancing. The weights get a
+    # rare class learned, but would draw it too wide, so they fade unless the user set them.
     head, balancing, label_trust, dice_weight = "cell_pairs", 0.25, 0.9, 1.0
     sampling = Sampling(
         tiles=8,
@@ -111,9 +112,12 @@ class EdgeRecipe(LayerRecipe):
         self.network = EdgeDscnn(channels, len(pixels))
         super().__init__(options, pixels, device)
         self.optimizers = edge_optimizers(self.network, rate=0.004, weight_decay=0.1)
+        self._first_weights = self._class_weights if options.balancing is None else None
 
     def before_step(self, step: int, progress: float) -> bool:
         follow_schedule(self.optimizers, progress)
+        if self._first_weights is not None:
+            self._class_weights = self._first_weights ** np.interp(progress, _FADING, (1, 0))
         return super().before_step(step, progress)
 
     def _read(self, output: torch.Tensor) -> Prediction:

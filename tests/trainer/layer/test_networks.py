@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,8 @@ from torch.nn import functional as F
 from edge.layer.decoding import decode_cell_pairs
 from trainer.layer.losses import CellPairs, Logits, median_frequency_weights, segmentation_loss
 from trainer.layer.paper_network import PaperDscnn
+from trainer.layer.recipes import EdgeRecipe
+from trainer.options import TrainOptions
 
 
 def test_the_paper_network_has_the_published_size_and_initialisation():
@@ -55,3 +59,12 @@ def test_bootstrapping_blends_the_label_with_the_networks_choice_and_skips_unlab
     labels = torch.tensor([1, 255], dtype=torch.uint8)[None, None, None]
     loss = segmentation_loss(Logits(logits), labels, torch.ones(3), label_trust=0.7)
     assert loss.item() == pytest.approx(-(0.7 * np.log(0.1) + 0.3 * np.log(0.8)))
+
+
+@pytest.mark.parametrize(("balancing", "last_ratio"), [(None, 1), (0.25, 10)])
+def test_class_weights_fade_unless_the_user_set_them(balancing, last_ratio):
+    options = TrainOptions(Path(), Path(), balancing=balancing)
+    recipe = EdgeRecipe(options, 1, np.array([10_000, 1]), torch.device("cpu"))
+    for progress, ratio in ((0, 10), (0.9, last_ratio)):
+        recipe.before_step(0, progress)
+        assert recipe._class_weights[1] / recipe._class_weights[0] == pytest.approx(ratio)
