@@ -13,23 +13,22 @@ SIZE = "4912x3684"
 TESTED = 64  # as --count: 32 good boards, and 16 with each kind of defect
 
 
-def write_good_boards(folder: Path, count: int) -> None:
+def write_good_boards(rendered: Path, folder: Path, count: int) -> None:
+    """Each rendered board gives four, by mirroring."""
     import numpy as np
 
-    from edge.arguments import parse_size
-    from edge.images import write_image
-    from edge.simulator.board import render_board
+    from edge.images import list_images, read_image, write_image
 
-    for seed in range(count):
-        board = render_board(np.random.default_rng([1, seed]), parse_size(SIZE))
-        write_image(folder / f"{seed}.jpg", board.image)
+    for number, image in enumerate(map(read_image, list_images(rendered)[: count // 4])):
+        for way, axes in enumerate([(), (0,), (1,), (0, 1)]):
+            write_image(folder / f"{number}-{way}.jpg", np.flip(image, axes).copy())
 
 
 def main(minutes: float = 15) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         data, bundle = Path(scratch, "data"), Path(scratch, "board.flawbox")
         run_flawbox("simulate", "board", "--out", data, "--size", SIZE, "--count", TESTED)
-        apart(write_good_boards, many := Path(scratch, "200"), 200)
+        apart(write_good_boards, data / "train/good", many := Path(scratch, "200"), 200)
         (few := Path(scratch, "20")).mkdir()
         for path in sorted(many.iterdir())[:20]:
             (few / path.name).hardlink_to(path)

@@ -1,4 +1,4 @@
-"""Makes the manual's two screenshots from simulated parts.
+"""Makes the manual's pictures from simulated parts.
 
 python -m tests.edge.screen.screenshots
 """
@@ -11,6 +11,9 @@ import typer
 
 from edge.bundle.archive import load_bundle
 from edge.images import write_image
+from edge.inspection import Frame
+from edge.inspector import Inspector
+from edge.overlay import draw_overlay, shrink
 from edge.simulator.board import render_board
 from edge.simulator.layer import SimulatedBuild
 from tests.edge.screen.bench import Bench
@@ -43,7 +46,16 @@ def run_layers(folder, bundle):
     return bench
 
 
+def draw_board_and_mask(bundle, path):
+    image = render_board(np.random.default_rng(23), defects=["chip", "scratch", "smudge"]).image
+    inspector = Inspector(load_bundle(bundle))
+    found = inspector.inspect({"image": Frame(image, "a simulated board")})
+    mask = np.dstack([found.mask() * np.uint8(255)] * 3)
+    write_image(path, shrink(np.hstack([draw_overlay(found, inspector.judge.classes), mask]), 1400))
+
+
 def main(board: str = "demo:board", layer: str = "demo:layer", out: Path = Path("docs/images")):
+    draw_board_and_mask(board, out / "board-and-mask.jpg")
     for task, run, bundle in (("board", run_boards, board), ("layer", run_layers, layer)):
         with tempfile.TemporaryDirectory() as folder, chromium() as browser:
             bench, path = run(Path(folder), bundle), out / f"screen-{task}.png"
