@@ -13,10 +13,9 @@ from edge.images import list_images, read_image, write_image
 
 
 @pytest.fixture(scope="module")
-def trained(flawbox, boards, tmp_path_factory):
+def trained(train_for, boards, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained") / "m.flawbox"
-    done = flawbox("train", "board", boards, "--out", out, "--minutes", 0.8, "--mm-per-pixel", 0.5)
-    assert done.returncode == 0, done.stderr
+    train_for(200, "board", boards, "--out", out, "--mm-per-pixel", 0.5)
     return out
 
 

@@ -33,11 +33,10 @@ def write_dataset(root, classes, inputs):
 
 
 @pytest.fixture(scope="module")
-def trained(flawbox, tmp_path_factory):
+def trained(train_for, tmp_path_factory):
     folder = tmp_path_factory.mktemp("layers")
     data = write_dataset(folder / "data", ["powder", "part", "spatter"], {"fusion": 1, "spread": 1})
-    done = flawbox("train", "layer", data, "--out", folder / "m.flawbox", "--minutes", 0.7)
-    assert done.returncode == 0, done.stderr
+    done = train_for(250, "layer", data, "--out", folder / "m.flawbox")
     return data, folder / "m.flawbox", done.stderr
 
 
