@@ -46,7 +46,8 @@ def write_index(folder):
     for version in ("1.24.4", "2.2.6"):
         for machine in ("aarch64", "x86_64"):
             write_wheel(folder, "numpy", version, f"cp310-cp310-manylinux_2_28_{machine}")
-    write_wheel(folder, "uvicorn", "99", needs=["backport; platform_machine == 'aarch64'"])
+    needs = ["backport; platform_machine == 'aarch64'", "numpy>=2; python_version != '3.10'"]
+    write_wheel(folder, "uvicorn", "99", needs=needs)
     write_wheel(folder, "backport", "1")
     return folder
 
