@@ -42,6 +42,7 @@ def measure(bench: Bench, browser: Browser, image: np.ndarray, rounds: int) -> N
     bench.box.subscribe(lambda event: events.update({event: time.time()}))
 
     def inspect() -> float:
+        time.sleep(0.6)  # parts come at the same pace, with a page or without
         result = bench.inspect(image)
         assert result.verdict != "error", result.reason
         return events["result"] - events["triggered"]

@@ -32,7 +32,7 @@ class Bench:
         self.shutter.wait(PATIENCE_S)
         if isinstance(self.view, Exception):
             raise self.view
-        return getattr(self.view, exposure.phase or "", self.view).copy()
+        return getattr(self.view, exposure.phase or "", self.view)
 
     def close(self):
         pass
