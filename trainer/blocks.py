@@ -11,6 +11,10 @@ _STEM_KERNEL = 6
 _NOISE_VARIANCE = 4.0  # grey levels squared: whitening does not amplify what is weaker
 
 
+def to_unit_planes(tile: torch.Tensor) -> torch.Tensor:
+    return tile.float().permute(0, 3, 1, 2) / 255
+
+
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False),

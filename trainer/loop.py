@@ -48,8 +48,8 @@ class Run:
         """The share of the time that is spent. Every process must ask at the same point."""
         return self._machine.leaders(min((time.monotonic() - self._origin) / self._budget, 1))
 
-    def train(self, draw: DrawBatch, until: float = 1, steps: float = math.inf) -> None:
-        """Goes on up to this share of the time or count of steps, unless the recipe stops."""
+    def train(self, draw: DrawBatch, until: float = 1) -> None:
+        """Goes on up to this share of the time, unless the recipe stops."""
         machine, recipe = self._machine, self._recipe
         batches = _Batches(draw, (self._seed, machine.rank, self.steps))
         loader = DataLoader(batches, batch_size=None, num_workers=machine.loader_workers)
@@ -59,7 +59,7 @@ class Run:
             bar = display.add_task("Training", total=1)
             for batch in loader:
                 progress = self.progress
-                if self.steps >= steps or (progress >= until and self.steps >= FEWEST_STEPS):
+                if progress >= until and self.steps >= FEWEST_STEPS:
                     break
                 if not recipe.before_step(self.steps, progress):
                     machine.say("Stopped early: the validation loss no longer falls.")

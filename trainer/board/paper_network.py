@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from edge.tiling import Tiling
-from trainer.blocks import convolution
+from trainer.blocks import convolution, to_unit_planes
 
 WINDOW = 289
 SIDES = (289, 145, 73, 37, 19, 10, 5, 3, 2, 1)
@@ -58,7 +58,3 @@ class DifferenceScorer(nn.Module):
         rim = self.tiling.halo - _BLUR // 2
         difference = (grey - self.autoencoder(grey)).abs()
         return F.avg_pool2d(difference[..., rim:-rim, rim:-rim], _BLUR, 1)
-
-
-def to_unit_planes(tile: torch.Tensor) -> torch.Tensor:
-    return tile.float().permute(0, 3, 1, 2) / 255

@@ -17,8 +17,9 @@ from edge.errors import FlawboxError
 from edge.images import write_image
 from edge.tiling import cut
 from trainer.augmentation import View, expose, exposure_table
+from trainer.blocks import to_unit_planes
 from trainer.board.lessons import Lesson
-from trainer.board.paper_network import WINDOW, DifferenceScorer, SkipAutoencoder, to_unit_planes
+from trainer.board.paper_network import WINDOW, DifferenceScorer, SkipAutoencoder
 from trainer.board.paper_windows import DROPPED_CLUSTERS, STRIDES, cluster_windows, contact_sheet
 from trainer.board.patches import cut_patches, pool_capacity
 from trainer.board.recipe import BoardRecipe

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from trainer.blocks import to_unit_planes
 from trainer.board.backbones import as_imagenet, load_backbone
-from trainer.board.paper_network import to_unit_planes
 from trainer.board.patches import cluster
 from trainer.machine import Machine
 

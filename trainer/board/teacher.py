@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from trainer.blocks import to_unit_planes
 from trainer.board.backbones import as_imagenet, load_backbone
 from trainer.board.edge_network import DESCRIPTOR
 
@@ -45,6 +46,6 @@ class Teacher(nn.Module):
         """Both pooled about the middle of each 16x16 cell."""
         at8, at16 = (
             F.pad(stage, (0, 1, 0, 1), "replicate")
-            for stage in self.backbone(as_imagenet(tile.permute(0, 3, 1, 2) / 255))
+            for stage in self.backbone(as_imagenet(to_unit_planes(tile)))
         )
         return [F.avg_pool2d(at8, 3, 2), F.avg_pool2d(at16, 2, 1)]
