@@ -1,6 +1,8 @@
+import gc
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from uuid import uuid4
 
@@ -35,6 +37,14 @@ def flawbox():
 def own_cache(monkeypatch, tmp_path_factory):
     """Timings and engines stay out of the user's cache, and out of other tests."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / uuid4().hex))
+
+
+@pytest.fixture(scope="module")
+def no_old_garbage():
+    """Or what an earlier test left open would warn inside a test that forbids warnings."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ResourceWarning)
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

@@ -113,7 +113,8 @@ def test_bad_geometry_is_refused_with_its_cause(tmp_path, name, content, layer, 
         parts(tmp_path / name, content, layer)
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.usefixtures("no_old_garbage")
 @pytest.mark.parametrize("name", ["ascii.cli", "long.cli", "short.cli", "binary.stl", "ascii.STL"])
 @settings(max_examples=150)
 @given(data=st.data())
