@@ -1,5 +1,6 @@
 """Inspects a whole part: each of its sides, by that side's own inspector."""
 
+import threading
 from collections.abc import Mapping
 
 from edge.base.reasons import Reason
@@ -16,18 +17,21 @@ class PartInspector:
     def __init__(self, inspectors: Mapping[str, Inspector]) -> None:
         self.inspectors, self.first = inspectors, next(iter(inspectors.values()))
         self._adjustments = {side: one.adjustments for side, one in inspectors.items()}
+        self._adjusting = threading.Lock()
 
     def inspect(
         self, frames: Mapping[str, Frame], build: str | None = None, layer: int | None = None
     ) -> Inspection:
+        """Several threads may call this at once, for parts of the same build."""
         sides = self._by_side(frames)
         return combine_sides({n: self.for_build(n, build).inspect(sides[n], layer) for n in sides})
 
     def for_build(self, side: str, build: str | None) -> Inspector:
         """The side's inspector, with this build's CAD."""
         inspector, wanted = self.inspectors[side], self._adjustments[side].for_build(build)
-        if wanted.cad and wanted.cad != inspector.adjustments.cad:
-            inspector.adjust(wanted)
+        with self._adjusting:
+            if wanted.cad and wanted.cad != inspector.adjustments.cad:
+                inspector.adjust(wanted)
         return inspector
 
     def picture(self, frames: Mapping[str, Frame], side: str) -> Image:

@@ -1,5 +1,6 @@
 """A layer fails when a class other than powder and part exceeds that class's area limit."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -50,6 +51,7 @@ class LayerJudge:
         self._untaught = [v for v, name in enumerate(manifest.classes) if name not in taught]
         self._taught_defects = [v for v, name in enumerate(manifest.classes) if _is_defect(name)]
         self._cad = adjustments.cad and CadRules(adjustments.cad, manifest, adjustments.ignore)
+        self._reading_cad = threading.Lock()  # the rules keep what they read between layers
         # If the network knows defect classes, the bed check's marks all become `anomaly`.
         self._check_gives = [ANOMALY] * len(MARKS) if any(map(_is_defect, taught)) else list(MARKS)
         checked = [self._check_gives[MARKS.index(name)] for name in bed.classes] if bed else []
@@ -82,7 +84,8 @@ class LayerJudge:
             table[self._untaught] = 0
             mask = cv2.LUT(mask, table)
         marks = self._check_bed(mask, frame)
-        cad = self._cad.apply(mask, layer) if self._cad else None
+        with self._reading_cad:
+            cad = self._cad.apply(mask, layer) if self._cad else None
         if marks is not None:
             marked = marks > 0
             is_defect = np.array([_is_defect(name) for name in self.classes])
@@ -105,9 +108,8 @@ class LayerJudge:
             return None
         inputs, classes = self._manifest.inputs, self._manifest.classes
         firsts = np.cumsum([0, *(spec.channels for spec in inputs)]).tolist()
-        planes = {
-            s.name: cv2.extractChannel(frame, c) for s, c in zip(inputs, firsts, strict=False)
-        }
+        channels = cv2.split(frame)
+        planes = {s.name: channels[c] for s, c in zip(inputs, firsts, strict=False)}
         parts = [classes.index(PART)] if PART in classes else []
         marks = self._bed.mark(planes, self._sensitivity, Known(mask, parts, self._taught_defects))
         if not marks.any():

@@ -1,9 +1,11 @@
-"""Runs parts through an inspector, while threads decode the next images and write the last."""
+"""Runs parts through an inspector, several at a time, so that no core waits for another."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from edge.base.allocator import reuse_freed_memory
@@ -15,7 +17,7 @@ from edge.imaging.inspection import Frame, Inspection
 from edge.inspector.parts import PartInspector
 from edge.tasks.assembling import WholePart
 
-_MOST_DECODERS = 4  # each holds a frame
+_MOST_AT_ONCE = 4  # each holds its frames
 
 
 def inspect_parts(
@@ -25,18 +27,7 @@ def inspect_parts(
 ) -> Iterator[Result]:
     """`use` gets each part's index and pictures, on a thread, before its result is given."""
     reuse_freed_memory()
-    paths = (piece.path for part in parts if not part.problem for piece in part.images.values())
-    frames = map_ahead(_read, paths, min(usable_cores(), _MOST_DECODERS))
     bundle = inspector.first.bundle
-
-    def inspect(part: WholePart) -> Inspection:
-        if part.problem:
-            return Inspection.error(part.problem)
-        read = {name: next(frames) for name in part.images}
-        if faults := [fault for fault in read.values() if isinstance(fault, FlawboxError)]:
-            return Inspection.error(faults[0] if len(faults) == 1 else "; ".join(map(str, faults)))
-        whole = {name: frame for name, frame in read.items() if isinstance(frame, Frame)}
-        return inspector.inspect(whole, part.build, part.layer)
 
     def finish(index: int, part: WholePart, inspection: Inspection) -> Result:
         if use:
@@ -52,11 +43,28 @@ def inspect_parts(
 
     with ThreadPoolExecutor(1) as user:
         finishing: deque[Future[Result]] = deque()
-        for index, part in enumerate(parts):
-            finishing.append(user.submit(finish, index, part, inspect(part)))
+        for index, inspection in enumerate(_inspections(inspector, parts)):
+            finishing.append(user.submit(finish, index, parts[index], inspection))
             if len(finishing) > bool(use):
                 yield finishing.popleft().result()
         yield from (future.result() for future in finishing)
+
+
+def _inspections(inspector: PartInspector, parts: Sequence[WholePart]) -> Iterator[Inspection]:
+    """One build at a time, since the inspector holds the CAD of one."""
+    threads = min(usable_cores(), _MOST_AT_ONCE)
+    for _, of_one_build in groupby(parts, lambda part: part.build):
+        yield from map_ahead(partial(_inspect, inspector), of_one_build, threads)
+
+
+def _inspect(inspector: PartInspector, part: WholePart) -> Inspection:
+    if part.problem:
+        return Inspection.error(part.problem)
+    read = {name: _read(piece.path) for name, piece in part.images.items()}
+    if faults := [fault for fault in read.values() if isinstance(fault, FlawboxError)]:
+        return Inspection.error(faults[0] if len(faults) == 1 else "; ".join(map(str, faults)))
+    whole = {name: frame for name, frame in read.items() if isinstance(frame, Frame)}
+    return inspector.inspect(whole, part.build, part.layer)
 
 
 def _read(path: Path) -> Frame | FlawboxError:

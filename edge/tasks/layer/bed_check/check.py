@@ -74,7 +74,8 @@ class BedCheck:
         cells = brightness(image)
         if self._fitted[name].inside.shape != cells.shape:
             self._fitted[name] = self._beds[name].resized(cells.shape)
-        parts = cells_with(known.mask, known.parts, cells.shape) if known else None
+        shows_parts = self._beds[name].part_sign
+        parts = cells_with(known.mask, known.parts, cells.shape) if known and shows_parts else None
         return compare(cells, self._fitted[name], parts)
 
     def mark(

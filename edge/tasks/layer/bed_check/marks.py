@@ -57,7 +57,7 @@ def _over(strength: np.ndarray, level: float) -> np.ndarray:
     count, regions = numbered((strength > _EDGE_OF_MARK * level).view(np.uint8))
     has_peak = np.zeros(count, np.uint8)
     has_peak[regions[strength > level]] = 1
-    return has_peak[regions]
+    return has_peak.take(regions)
 
 
 def _streaks(lines: np.ndarray, view: str, spots: np.ndarray) -> np.ndarray:

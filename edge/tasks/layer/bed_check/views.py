@@ -16,6 +16,11 @@ STRONG = 0.12  # a departure that no powder shows; such cells are kept out of th
 
 _BLACK = 10  # grey levels added, so that noise in the dark stays small
 _SEGMENT = 25  # cells; a line must show in three of these in a row
+# One after the other, these kernels cover 2 * _SEGMENT + 1 cells, in half the time of a single one.
+_THREE_SEGMENTS = (
+    np.ones((1, 7), np.uint8),
+    np.isin(np.arange(-22, 23), (-22, -21, -14, -7, 0, 7, 14, 21, 22))[None].view(np.uint8),
+)
 _SURROUNDINGS = 24  # cells
 _LEAST_NOISE = 5e-4
 _CLIPPED_AT = 6  # times the usual departure of a cell
@@ -108,7 +113,7 @@ def compare(cells: np.ndarray, usual: UsualBed, parts: np.ndarray | None = None)
         if usual.part_sign:  # supports, thin walls and shadows show faintly, either way round
             depth = views[PATCH if name == PATCH else SPOT]
             strength *= np.abs(depth) >= _LEAST_IN_FUSION[name]
-        strengths[name] = np.maximum(strength, 0) * judged
+        strengths[name] = cv2.max(strength, 0) * judged
     return Departures(contrast, strengths, fused)
 
 
@@ -178,9 +183,10 @@ def _median(values: np.ndarray) -> np.floating:
 
 def _long(segments: np.ndarray, view: str) -> np.ndarray:
     """Keeps what three segments in a row all show, so that a blob is not smeared into a line."""
-    line = np.ones((1, 2 * _SEGMENT + 1), np.uint8)
-    line = line if view == ACROSS else line.T
-    return cv2.dilate(cv2.erode(segments, line, borderValue=(0,)), line)
+    lines = [line if view == ACROSS else line.T for line in _THREE_SEGMENTS]
+    for line in lines:
+        segments = cv2.erode(segments, line, borderValue=(0,))
+    return reduce(cv2.dilate, lines, segments)
 
 
 def grown(cells: np.ndarray, margin: int) -> np.ndarray:
