@@ -51,6 +51,8 @@ class Result(Record):
     """Layers with CAD: the parts in this layer, and where it lies in the build."""
     captured_at: AwareDatetime = Field(default_factory=lambda: datetime.now(timezone.utc))
     """UTC."""
+    written_at: AwareDatetime | None = None
+    """Layers from files: the newest file's own time, which helps to tell two prints apart."""
     verdict: Verdict
     reason: str | None = None
     """Why it failed, or could not be inspected."""

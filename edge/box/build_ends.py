@@ -79,8 +79,13 @@ class BuildEnds:
             return False
         if earlier and not earlier.uninspected_layers:
             is_early = (newest[0].layer or 0) < cad.first_layer + _FIRST_LAYERS * cad.layer_step
-            return (newest[0].verdict == "fail" and not is_early) or self._has_risen(one, earlier)
+            is_in_doubt = newest[0].verdict == "fail" or self._was_late(earlier, cad.last_layer)
+            return (is_in_doubt and not is_early) or self._has_risen(one, earlier)
         return not earlier or newest[0].layer != cad.first_layer
+
+    def _was_late(self, earlier: EndedBuild, top: int) -> bool:
+        """A late layer completed the print, and what follows may show that it began another."""
+        return any(last.layer != top for last in self._outbox.history.after(earlier.seq - 1, 1))
 
     def _has_risen(self, one: OpenPrint, earlier: EndedBuild) -> bool:
         """The print went on above its CAD, or the CAD has grown with it."""

@@ -164,7 +164,7 @@ class Feeder:
         taken_at = max((c.taken_at for c in captures.values() if c.taken_at), default=None)
         numbered = [t.model_copy(update={"print_number": part.print_number}) for t in tickets]
         self._pipeline.submit(
-            Job(numbered, frames, [*files.values()], error, taken_at, part.adopts)
+            Job(numbered, frames, [*files.values()], error, taken_at, part.adopts, part.written_at)
         )
 
     def _ticket_for(self, part: WholePart, files: list[Arrival], by_rule: bool = True) -> Ticket:

@@ -31,6 +31,7 @@ class Job:
     error: FlawboxError | None = None
     captured_at: datetime | None = None
     adopts: Sequence[str] = ()  # earlier results that have turned out to be of this print
+    written_at: datetime | None = None
     early: bool = False  # a check of an incomplete part, which can raise alarms but gives no result
 
 

@@ -103,6 +103,7 @@ class Ledger:
                 return None
             identity = _identity(tickets) | {"model": model and model.id}
             identity["captured_at"] = job.captured_at or tickets[-1].at
+            identity["written_at"] = job.written_at
             identity["product"] = identity["product"] or (model and model.product)
             ids = [ticket.id for ticket in tickets]
             result = self._store(inspection.result(**identity), ids, job, masks, model, collected)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path, PurePath
 from typing import Any, Protocol
 from uuid import uuid4
@@ -36,6 +37,7 @@ class WholePart:
     layer: int | None = None
     adopts: Sequence[str] = ()  # earlier results that have turned out to be of this print
     folder: Path = Path()  # for a command's files: where it was found
+    written_at: datetime | None = None  # of a layer's newest file
 
 
 @dataclass(frozen=True)

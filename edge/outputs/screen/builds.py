@@ -7,8 +7,8 @@ from edge.box.box import Box
 from edge.outputs.screen.journal import Change, Journal
 from edge.outputs.screen.routing import Seq
 
-# This many new layers in a row mean that the build continues, and are not just late files.
-_GONE_ON = 3
+# This many new layers in a row, at a printer's pace, mean that the build continues.
+_GONE_ON, _LEAST_PRINTING_S = 3, 10
 
 
 class Builds:
@@ -20,13 +20,17 @@ class Builds:
 
     def printing(self, recent: list[Result]) -> str | None:
         """The build that began last, so that a late file of an earlier one changes nothing."""
-        last = recent[:_GONE_ON]
-        is_one_build = len(last) == _GONE_ON and len({one.build_title for one in last}) == 1
-        if is_one_build and (title := last[0].build_title) is not None:
-            highest = self._box.history.last_layers().get(title)
-            if highest is not None and last[0].layer == highest:
-                return title
-        return next(iter(self._beginnings()), None)
+        newest, last = next(iter(self._beginnings()), None), recent[:_GONE_ON]
+        titles = {one.build_title for one in last}
+        if len(last) < _GONE_ON or len(titles) > 1 or (title := titles.pop()) in (None, newest):
+            return newest
+        history = self._box.history
+        # Late files come all at once, or are older than the newest build's.
+        is_printing = _made_at(last[0]) - _made_at(last[-1]) >= _LEAST_PRINTING_S and all(
+            _made_at(last[-1]) > _made_at(one) for one in history.find(1, build=newest, brief=True)
+        )
+        is_at_top = last[0].layer == history.last_layers().get(title or "", -1)
+        return title if is_printing and is_at_top else newest
 
     def overview(self) -> list[dict[str, Any]]:
         last_layers = self._box.history.last_layers()
@@ -53,6 +57,10 @@ class Builds:
         firsts = {title: known.get(title) or history.first_of(title) for title in history.builds()}
         self._first_results = found = {title: one for title, one in firsts.items() if one}
         return dict(sorted(found.items(), key=lambda item: -(item[1].seq or 0)))
+
+
+def _made_at(result: Result) -> float:
+    return (result.written_at or result.captured_at).timestamp()
 
 
 def _areas(result: Result) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Sorts a printer's images into builds, prints and layers."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
@@ -15,7 +16,7 @@ from edge.tasks.layer.prints import Print
 from edge.tasks.pairing import PairingSettings
 
 LAYER_STEP = "layer_step"  # noted in the store, for reports that are made without box.toml
-_ANNOUNCED, _LATEST = "announced_prints", "latest_build"
+_ANNOUNCED, _LATEST = "prints_announced_at", "latest_build"
 _REMEMBERED_BUILDS = 64
 
 
@@ -100,19 +101,14 @@ class LayerAssembler:
             return
         build.close()
         if build.current.last is not None:
-            announced = [*self._memory.recall(_ANNOUNCED, []), name]
-            self._memory.remember(_ANNOUNCED, announced[-_REMEMBERED_BUILDS:])
+            announced = [*self._memory.recall(_ANNOUNCED, {}).items(), (name, time.time())]
+            self._memory.remember(_ANNOUNCED, dict(announced[-_REMEMBERED_BUILDS:]))
 
     def _add(self, build: OpenBuild, layer: int, role: str, piece: Piece) -> None:
-        announced = self._memory.recall(_ANNOUNCED, [])
-        # A layer above the last is the old print's, still on its way.
-        begins = (
-            build.name in announced
-            and layer <= (build.current.last or 0)
-            and (build.current.is_early(layer) or layer in build.current.whole)
-        )
-        if begins:
-            self._memory.remember(_ANNOUNCED, [name for name in announced if name != build.name])
+        announced = dict(self._memory.recall(_ANNOUNCED, {}))
+        at = announced.pop(build.name, None)
+        if begins := at is not None and build.is_of_announced_print(layer, piece, at):
+            self._memory.remember(_ANNOUNCED, announced)
         self._memory.remember(_LATEST, build.name)
         build.add(layer, role, piece, begins)
 

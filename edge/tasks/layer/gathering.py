@@ -2,19 +2,22 @@
 
 import math
 import re
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
 
 from edge.base.errors import FlawboxError
 from edge.base.folders import printable
 from edge.base.reasons import Reason
 from edge.tasks.assembling import Piece, WholePart
 from edge.tasks.layer.prints import Print
+from edge.tasks.layer.stops import SAME_PRINT_S
 from edge.tasks.pairing import PairingSettings
 
 _DEADLINE_S = 600
 _SETTLE_S = 2  # for lower layers, when the first one seen is not the build's first
-SAME_PRINT_S = 3600  # a layer's files that were written further apart are of two prints
 _LONGEST_ITEMISED_GAP = 10
 _REMEMBERED_HALVES = 256
 _MOST_EARLY_LOOKS = 4  # at once; more are a folder that is being copied
@@ -71,6 +74,16 @@ class OpenBuild:
                     f"{layer} is far above layer {highest}"
                 )
         known.add(shape)
+
+    def is_of_announced_print(self, layer: int, piece: Piece, announced_at: float) -> bool:
+        """A layer that the old print lacks is its own only if it was on its way at the time."""
+        past = self.current
+        if layer <= (past.last or 0) and (past.is_early(layer) or layer in past.whole):
+            return True
+        if (past.last or 0) <= self._step:  # the command and the first layer may have crossed
+            return False
+        is_newer = piece.written_at is not None and piece.written_at > announced_at
+        return is_newer or time.time() > announced_at + self._deadline_s
 
     def add(self, layer: int, role: str, piece: Piece, announced: bool = False) -> None:
         """`announced`: a command has said that this image begins a new print."""
@@ -169,7 +182,7 @@ class OpenBuild:
             self._due += self._gap(range(self.current.last + self._step, layer, self._step))
         part = self._part(layer, self._waiting.pop(layer).pieces)
         self._due.append(part)
-        self.current.note(layer, not part.problem)
+        self.current.note(layer, not part.problem, [piece.id for piece in part.images.values()])
         if part.problem:
             self._halves[layer] = dict(part.images)
             if len(self._halves) > _REMEMBERED_HALVES:
@@ -210,8 +223,16 @@ class OpenBuild:
             detail = f"no {missing} image of layer {layer} came in time"
             problem = Reason.MISSING_IMAGE.because(detail)
         name = next((printable(p.path.stem) for p in images.values() if p.path.name), None)
-        current = self.current
-        return WholePart(name, images, problem, self.name, current.number, layer, current.adopts)
+        times = [piece.written_at for piece in images.values() if piece.written_at is not None]
+        numbers = self.name, self.current.number, layer, self.current.adopts
+        return WholePart(name, images, problem, *numbers, written_at=file_time(times))
+
+
+def file_time(stamps: Iterable[float]) -> datetime | None:
+    """The newest, unless it is no date at all."""
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromtimestamp(max(stamps), timezone.utc)
+    return None
 
 
 def _shape(stem: str) -> str:

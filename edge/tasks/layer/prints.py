@@ -27,6 +27,7 @@ class Print:
         self.whole: set[int] = set()  # layers of which every image has come
         self.provisional: dict[int, list[str]] = {}  # the ids of their results, by layer
         self._answered: dict[int, bool] = {}  # of those: whether each was whole
+        self._late: dict[int, Sequence[str]] = {}  # the latest layers, if they filled gaps
 
     @classmethod
     def replayed(cls, results: Sequence[Result], step: int) -> "Print":
@@ -37,7 +38,8 @@ class Print:
                 if past.starts_again(result.layer):
                     past.suspect(result.layer, [result.id])
                 uninspected = result.verdict == "error" and not result.reason_code  # format 1
-                past.note(result.layer, not (uninspected or result.reason_code in _INCOMPLETE))
+                whole = not (uninspected or result.reason_code in _INCOMPLETE)
+                past.note(result.layer, whole, [result.id])
         return past
 
     def is_early(self, layer: int) -> bool:
@@ -58,6 +60,7 @@ class Print:
 
     def keep_corrections(self) -> None:
         """The higher layers that came again are this print's after all."""
+        self._late = {}
         for layer in [n for n in self.provisional if not self.is_early(n)]:
             del self.provisional[layer]
             self._answered.pop(layer, None)
@@ -67,23 +70,34 @@ class Print:
         early = sum(map(self.is_early, self.provisional))
         return early > 1 or len(self.provisional) - early >= _REPEATED_RUN
 
-    def note(self, layer: int, whole: bool) -> None:
-        """The layer has been handed on."""
+    def note(self, layer: int, whole: bool, ids: Sequence[str] = ()) -> None:
+        """The layer has been handed on, and its result has one of these ids."""
         if layer in self.provisional:
             self._answered[layer] = whole
             return
         if self.last is None or layer > self.last:
             self.last = layer
             if whole:
-                self.provisional, self._answered = {}, {}
+                self.provisional, self._answered, self._late = {}, {}, {}
+        elif whole:
+            self._late[layer] = ids
         self.first = layer if self.first is None else min(self.first, layer)
         if whole:
             self.whole.add(layer)
 
     def successor(self) -> "Print":
-        """The next print, which begins with this one's provisional layers."""
-        ids = [result for results in self.provisional.values() for result in results]
-        following = Print(self.number + 1, self._step, ids)
-        for layer, whole in sorted(self._answered.items()):
+        """The next print, which begins with this one's provisional layers.
+
+        So do the layers that seemed to be late, if they led up to those or lie among them.
+        """
+        moved, lowest = dict[int, Sequence[str]](self.provisional), min(self.provisional, default=0)
+        for layer in sorted(self._late.keys() - moved.keys(), reverse=True):
+            if lowest - _REPEATED_RUN * self._step <= layer < max(self.provisional, default=0):
+                moved[layer], lowest = self._late[layer], min(layer, lowest)
+        following = Print(
+            self.number + 1, self._step, [one for ids in moved.values() for one in ids]
+        )
+        answered = dict.fromkeys(moved.keys() - self.provisional.keys(), True) | self._answered
+        for layer, whole in sorted(answered.items()):
             following.note(layer, whole)
         return following

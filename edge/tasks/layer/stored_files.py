@@ -14,13 +14,15 @@ from edge.tasks.assembling import Piece, WholePart
 from edge.tasks.layer.assembler import check_number, name_pattern
 from edge.tasks.layer.builds import PHASES
 from edge.tasks.layer.file_names import Place, name_without_phase
-from edge.tasks.layer.gathering import SAME_PRINT_S, OpenBuild
+from edge.tasks.layer.gathering import OpenBuild, file_time
 from edge.tasks.layer.prints import Print
+from edge.tasks.layer.stops import SAME_PRINT_S, restarts
 from edge.tasks.pairing import PairingSettings
 from edge.tasks.stored_files import images_in, parts_of_each, stray
 
 _Build = tuple[Path, str]  # its folder and its name
 _Files = dict[Path, Place]
+_Times = dict[int, dict[Path, float]]  # when each layer's files were written
 
 
 def find_layers(
@@ -107,7 +109,8 @@ class _LayerFinder:
     def _gather(self, name: str, numbers: dict[Path, int], files: _Files) -> list[WholePart]:
         build = OpenBuild(name, self._inputs, self._settings, Print(1, self._settings.layer_step))
         taken: dict[tuple[int, str], Path] = {}
-        strays, problems = [], _of_two_prints(numbers, self._settings)
+        written = _times_by_layer(numbers)
+        strays, problems = [], _of_two_prints(written, self._settings)
         for file, layer in sorted(numbers.items(), key=lambda item: (item[1], item[0])):
             role, piece = files[file].input, Piece(path=file, label=files[file].label)
             try:
@@ -122,7 +125,11 @@ class _LayerFinder:
                 cause = f"{first}: {file.name} claims the same layer; remove one"
                 problems[layer] = FlawboxError(cause)
         return strays + [
-            replace(part, problem=problems.get(part.layer or 0) or self._missing(part))
+            replace(
+                part,
+                problem=problems.get(part.layer or 0) or self._missing(part),
+                written_at=file_time(written.get(part.layer or 0, {}).values()),
+            )
             for part in build.due(math.inf)
             if part.images
         ]
@@ -134,15 +141,21 @@ class _LayerFinder:
         return Reason.MISSING_IMAGE.because(f"{present} has no {missing} image")
 
 
-def _of_two_prints(numbers: dict[Path, int], settings: PairingSettings) -> dict[int, FlawboxError]:
+def _times_by_layer(numbers: dict[Path, int]) -> _Times:
+    written: _Times = defaultdict(dict)
+    for file, layer in numbers.items():
+        with suppress(OSError):  # reading it will say why
+            written[layer][file] = file.stat().st_mtime
+    return written
+
+
+def _of_two_prints(written: _Times, settings: PairingSettings) -> dict[int, FlawboxError]:
     """The layers at which a second print stopped overwriting the first.
 
     Copying may have spoilt the files' times, so they count only where most layers' agree.
     """
-    written: dict[int, dict[Path, float]] = defaultdict(dict)
-    for file, layer in numbers.items():
-        with suppress(OSError):  # reading it will say why
-            written[layer][file] = file.stat().st_mtime
+    files = ((at, layer) for layer, times in written.items() for at in times.values())
+    begun = restarts(files, settings.layer_step)
     allowed = max(SAME_PRINT_S, settings.deadline_s or 0)
     apart = {
         layer: Reason.MISSING_IMAGE.because(
@@ -151,8 +164,9 @@ def _of_two_prints(numbers: dict[Path, int], settings: PairingSettings) -> dict[
         )
         for layer, times in written.items()
         if max(times.values()) - min(times.values()) > allowed
+        or any(min(times.values()) < at <= max(times.values()) for at in begun)
     }
-    return {**apart} if 2 * len(apart) < len(written) else {}
+    return {**apart} if 2 * len(apart) <= len(written) else {}
 
 
 def _is_in_phase_folder(file: Path) -> bool:

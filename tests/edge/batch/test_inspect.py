@@ -165,6 +165,16 @@ def test_names_survive_an_output_in_a_legacy_code_page(flawbox, inspect, tmp_pat
     assert flawbox("inspect", "model.flawbox", "in", cwd=tmp_path).returncode == 0
 
 
+@pytest.mark.parametrize("rewritten", [1, 5, 11])
+def test_a_reprint_within_the_hour_is_not_paired_with_the_last_print(tmp_path, rewritten):
+    files = touch(tmp_path, *(f"b/{p}/{n}.png" for n in range(1, 7) for p in ("fusion", "spread")))
+    for index, file in enumerate(files):
+        os.utime(file, (0, 10 * index + 400 * (index < rewritten)))
+    found = layers([tmp_path / "b"])
+    assert "may be of an earlier print" in found.pop(rewritten // 2)
+    assert all(isinstance(layer, tuple) for layer in found)
+
+
 def test_a_half_overwritten_layer_is_not_judged_with_the_last_prints_image(tmp_path):
     files = touch(tmp_path, *(f"b/{p}/{n}.png" for n in (1, 2, 3) for p in ("fusion", "spread")))
     for file in files[3:]:

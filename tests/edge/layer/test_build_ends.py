@@ -80,6 +80,37 @@ def test_a_pass_is_taken_back_when_a_later_image_shows_a_defect(tmp_path, printe
         wait_for(lambda: box.last_build.verdict == "fail")
 
 
+@pytest.fixture
+def six_layers(tmp_path, printer):
+    for layer in (4, 5, 6):
+        shutil.copy(tmp_path / "cad/3.png", tmp_path / f"cad/{layer}.png")
+    return FOLDER + SETTINGS + "[pairing]\ngap_s = 0.1"
+
+
+def test_a_reprint_whose_start_was_lost_completes_no_part(tmp_path, printer, six_layers):
+    with running_box(tmp_path, six_layers, bundle=layer_bundle) as box:
+        for count, layer in enumerate((1, 2, 3, 4, 5, 5, 6), 1):
+            printer(layer, seed=count)
+            wait_for(lambda n=count: sum(r.verdict == "pass" for r in box.history.find()) == n)
+        ended = wait_for(lambda: box.last_build)
+        assert box.history.find(1)[0].written_at
+    assert by_part(ended.model_dump()) == ("last_layer", ["error", "error"])
+    assert "may be of an earlier print in layers 1 to 4" in ended.parts[0].reason
+
+
+def test_a_pass_is_taken_back_when_a_late_layer_is_followed_by_repeats(
+    tmp_path, printer, six_layers
+):
+    with running_box(tmp_path, six_layers, bundle=layer_bundle) as box:
+        for layer in (1, 2, 3, 5, 6):
+            printer(layer)
+        assert wait_for(lambda: box.last_build).verdict == "error"
+        printer(4)
+        wait_for(lambda: box.last_build.verdict == "pass")
+        printer(5, seed=9)
+        wait_for(lambda: box.last_build.verdict == "error")
+
+
 def test_a_long_silence_ends_a_print(tmp_path, printer):
     settings = FOLDER + SETTINGS + "[health]\nbuild_silence_s = 0.1"
     with running_box(tmp_path, settings, bundle=layer_bundle) as box:

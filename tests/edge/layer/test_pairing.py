@@ -1,4 +1,5 @@
 import random
+import time
 from pathlib import Path, PurePath
 
 import pytest
@@ -285,6 +286,30 @@ def test_a_print_whose_start_was_lost_does_not_complete_the_last_one(seen, resta
         if restarts:
             bench.restart()
     assert bench.prints()[8:] == [(2, layer) for layer in seen]
+
+
+def test_a_layer_of_the_next_print_fills_no_gap_of_the_last():
+    bench = Bench()
+    bench.add(1, 2, 3, 4, 6, 7, 8)
+    bench.after(30)
+    for layer in (5, 6, 7, 8):
+        bench.add(layer, version="new")
+        bench.after(1)
+    assert bench.prints()[8:] == [(2, 5), (2, 6), (2, 7), (2, 8)]
+
+
+@pytest.mark.parametrize(("written_after_s", "number"), [(-5, 1), (5, 2)])
+def test_after_a_command_a_higher_layer_is_the_old_prints_only_if_it_was_on_its_way(
+    written_after_s, number
+):
+    bench = Bench(["fusion"])
+    bench.add(1, 2, 3, 4, roles=["fusion"])
+    bench.after()
+    bench.assembler.new_build(None)
+    bench.restart()
+    bench.add_file("b/fusion/5.png", written_at=time.time() + written_after_s)
+    bench.after(30)
+    assert bench.prints()[-1] == (number, 5)
 
 
 @pytest.mark.parametrize("announced", [False, True])

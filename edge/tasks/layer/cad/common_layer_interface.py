@@ -27,7 +27,9 @@ _OPEN_LINE, _HATCHES = 2, 3  # kinds of path; 0 and 1 are the two directions of 
 _COMMENT = re.compile(rb"//[^\r\n]*?(?://|(?=[\r\n])|\Z)")
 _COMMAND = re.compile(rb"\$\$([A-Za-z]+)[ \t]*/?([^$]*)")
 _LANDMARK = re.compile(
-    _COMMENT.pattern + rb"|\$\$(?:LAYER[ \t]*/(?P<z>[^$/]*)|(?P<end>GEOMETRYEND))", re.IGNORECASE
+    _COMMENT.pattern + rb"|\$\$(?:LAYER[ \t]*/(?P<z>[^$/]*)|(?P<end>GEOMETRYEND)"
+    rb"|(?:POLYLINE|HATCHES)[ \t]*/\s{0,16}(?P<part>[-+]?[0-9]{1,10}))",
+    re.IGNORECASE,
 )
 _BINARY_LAYERS = {127: struct.Struct("<f"), 128: struct.Struct("<H")}
 # By command: the fields before the points, the type of a coordinate, coordinates per entry.
@@ -55,7 +57,8 @@ class CliFile:
         with self._explained(), path.open("rb") as file:
             self._stamp = _stamp(file)
             file.seek(self._read_header(file.read(_MAX_HEADER_BYTES)))
-            index = list((_index_binary if self._binary else _index_ascii)(file))
+            parts: set[int] = set()
+            index = list((_index_binary if self._binary else _index_ascii)(file, parts))
             self._check_unchanged(file)
             self._offsets = [offset for _, offset in index]
             self._tops = np.array([z for z, _ in index[:-1]]) * self._unit
@@ -64,7 +67,7 @@ class CliFile:
             if not (np.abs(self._tops) < MAX_COORDINATE_MM).all() or any(np.diff(self._tops) < 0):
                 raise ValueError("its layers do not rise in height")
         self.top_mm = float(self._tops[-1])
-        self.part_names = [name for name in self._labels.values() if name]  # those of its header
+        self.part_names = [self._name(part) for part in sorted(parts)]
         # The format starts a part with an empty layer at its underside; not all writers do.
         steps = np.diff(self._tops)
         self._bottom = self._tops[0] - steps[0] if len(steps) else 0
@@ -91,8 +94,10 @@ class CliFile:
     def _section(self, part: int, kinds: dict[int, list[np.ndarray]]) -> Section:
         lines = kinds[_OPEN_LINE] + ([] if kinds[1] else kinds[_HATCHES])
         outline, tracks = (np.concatenate([np.zeros((0, 2, 2)), *s]) for s in (kinds[1], lines))
-        name = self._labels.get(part) or f"{self._path.stem}:{part}"
-        return Section(name, outline, directed=False, lines=tracks)
+        return Section(self._name(part), outline, directed=False, lines=tracks)
+
+    def _name(self, part: int) -> str:
+        return self._labels.get(part) or f"{self._path.stem}:{part}"
 
     def _segments(self, path: _Path) -> np.ndarray:
         if not (np.abs(path.coordinates) < MAX_COORDINATE_MM / self._unit).all():
@@ -169,8 +174,8 @@ def _number(text: bytes) -> float:
         raise ValueError(f"{text.strip()[:30].decode(errors='replace')!r} is no number") from None
 
 
-def _index_ascii(file: BinaryIO) -> Iterator[tuple[float, int]]:
-    """The height and offset of each layer, and last the offset of the end."""
+def _index_ascii(file: BinaryIO, parts: set[int]) -> Iterator[tuple[float, int]]:
+    """The height and offset of each layer, and last the offset of the end. Fills `parts`."""
     offset, text = file.tell(), b""
     while chunk := file.read(_CHUNK_BYTES):
         text += chunk
@@ -185,6 +190,8 @@ def _index_ascii(file: BinaryIO) -> Iterator[tuple[float, int]]:
             done = max(done, match.end())
             if match["z"] is not None:
                 yield _number(match["z"]), offset + match.start()
+            elif match["part"]:
+                parts.add(int(match["part"]))
         offset, text = offset + done, text[done:]
         if len(text) > _MAX_HEADER_BYTES:
             raise ValueError("is damaged: a comment or a layer's height does not end")
@@ -230,12 +237,14 @@ def _binary_commands(file: BinaryIO, size: int) -> Iterator[tuple[int, int, tupl
         offset = end
 
 
-def _index_binary(file: BinaryIO) -> Iterator[tuple[float, int]]:
+def _index_binary(file: BinaryIO, parts: set[int]) -> Iterator[tuple[float, int]]:
     start, (_, size), lead = file.tell(), _stamp(file), file.read(_LONGEST_KEYWORD)
     file.seek(start + len(lead) - len(lead.lstrip(b"\r\n")))
     for offset, command, fields, _ in _binary_commands(file, size):
         if command in _BINARY_LAYERS:
             yield fields[0], offset
+        else:
+            parts.add(fields[0])
     yield 0, size
 
 

@@ -10,13 +10,12 @@ from edge.base.errors import FlawboxError
 from edge.imaging.images import is_image_name, natural_order
 from edge.tasks.layer.builds import layer_number
 from edge.tasks.layer.cad.common_layer_interface import CliFile
+from edge.tasks.layer.cad.masks import MASK_PARTS, MaskSurvey, read_mask
 from edge.tasks.layer.cad.outlines import PartMap, draw_sections
 from edge.tasks.layer.cad.registration import Registration
 from edge.tasks.layer.cad.stl import StlFile
-from edge.tasks.layer.number_images import read_numbers
 
 _READERS: dict[str, type[CliFile | StlFile]] = {".cli": CliFile, ".stl": StlFile}
-_MASK_PARTS = [str(number) for number in range(1, 255)]
 
 
 class BuildGeometry:
@@ -27,12 +26,14 @@ class BuildGeometry:
         self._solids: dict[tuple[Path, int, int], CliFile | StlFile] = {}
         self._files: list[Path] = []
         self._masks: dict[int | None, list[Path]] = {}
+        self._survey = MaskSurvey()
         self._listed_at: int | None = None
 
     def parts(self, layer: int, registration: Registration) -> PartMap:
         try:
             self._list(again=bool(self._masks) and layer not in self._masks)
             if self._masks:
+                self._survey.go_on()
                 return self._read_mask(layer, registration)
             stamps = [(f, (s := f.stat()).st_mtime_ns, s.st_size) for f in self._files]
             self._solids = {
@@ -62,8 +63,8 @@ class BuildGeometry:
         return first, registration.last_layer(top)
 
     def part_names(self) -> set[str]:
-        """Those that are known without reading every layer, as of the latest call of `parts`."""
-        return {name for solid in self._solids.values() for name in solid.part_names}
+        """Those of any layer, as of the latest call of `parts`."""
+        return self._survey.names().union(*(solid.part_names for solid in self._solids.values()))
 
     def _list(self, again: bool) -> None:
         changed_at = self._path.stat().st_mtime_ns
@@ -79,15 +80,15 @@ class BuildGeometry:
             self._masks.setdefault(layer_number(file.stem), []).append(file)
         if not self._files and not self._masks:
             raise FlawboxError(f"{self._path}: not CLI, STL, or a folder of them or of PNG masks")
+        numbers = sorted(number for number in self._masks if number is not None)
+        self._survey.cover([self._masks[number][0] for number in numbers])
         self._listed_at = changed_at
 
     def _read_mask(self, layer: int, registration: Registration) -> PartMap:
         paths = self._masks.get(layer, [])
         if len(paths) != 1:
             raise FlawboxError(f"{self._path}: holds {len(paths) or 'no'} masks for layer {layer}")
-        numbers = read_numbers(paths[0])
-        if numbers.max() == 255:  # black and white, perhaps with smoothed edges
-            numbers = numbers >> 7
+        numbers = read_mask(paths[0])
         height, width = numbers.shape
         if scale := registration.mask_mm_per_pixel:
             to_machine = [[scale, 0, scale / 2], [0, -scale, (height - 0.5) * scale], [0, 0, 1]]
@@ -100,4 +101,4 @@ class BuildGeometry:
                     "register it with --mask-mm-per-pixel"
                 )
             numbers = cv2.resize(numbers, registration.size, interpolation=cv2.INTER_NEAREST_EXACT)
-        return PartMap(numbers, _MASK_PARTS)
+        return PartMap(numbers, MASK_PARTS)

@@ -35,5 +35,10 @@ def gaps(stretches: Stretches, first: int, last: int) -> Stretches:
     return [(low, high) for low, high in zip(lows, highs, strict=True) if low <= high]
 
 
+def common(some: Stretches, others: Stretches) -> Stretches:
+    overlaps = ((max(a, c), min(b, d)) for a, b in some for c, d in others)
+    return [(low, high) for low, high in overlaps if low <= high]
+
+
 def _after(stretches: Stretches, number: int) -> int:
     return bisect_right(stretches, number, key=lambda stretch: stretch[0])

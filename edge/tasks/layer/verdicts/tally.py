@@ -1,7 +1,6 @@
 """Adds up one print's results, in any order, to a verdict for each part."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 from pydantic import BaseModel
 
@@ -11,8 +10,9 @@ from edge.base.printed_parts import BuildVerdict, LayerGeometry, LayerSpan, Part
 from edge.base.reasons import Reason
 from edge.base.result import Result
 from edge.imaging.images import natural_order
+from edge.tasks.layer.verdicts.earlier_print import Sighting, maybe_of_an_earlier_print
 from edge.tasks.layer.verdicts.limits import counts, describe, limit_for
-from edge.tasks.layer.verdicts.stretches import Stretches, gaps, put
+from edge.tasks.layer.verdicts.stretches import Stretches, common, gaps, holds, put
 
 MOST_SPANS = 20
 
@@ -26,9 +26,8 @@ class _PartRecord(BaseModel):
 
 
 class PartTally(BaseModel):
-    """Grows with the parts and their defects, not the layers, and can be stored as JSON."""
+    """Keeps a few numbers for each layer, however many parts it holds."""
 
-    format: Literal[1] = 1
     build: str | None = None
     print_number: int | None = None
     geometry: LayerGeometry | None = None  # the latest, without its parts
@@ -36,6 +35,7 @@ class PartTally(BaseModel):
     inspected: Stretches = []
     refused: Stretches = []  # numbers of layers whose files were at fault, or that the CAD lacks
     parts: dict[str, _PartRecord] = {}
+    sightings: list[Sighting] = []
 
     @classmethod
     def of(cls, results: Iterable[Result]) -> "PartTally":
@@ -69,6 +69,10 @@ class PartTally(BaseModel):
         put(self.inspected, place, cad is not None)
         if not cad:
             return
+        order, written = result.seq or len(self.sightings), result.written_at
+        seen_at = result.captured_at.timestamp()
+        written_at = written.timestamp() if written else None
+        self.sightings.append(Sighting(order, place, seen_at, written_at))
         for name, record in self.parts.items():
             for class_name in self._counted(result, name):
                 put(record.counted.setdefault(class_name, []), place, True)
@@ -87,13 +91,18 @@ class PartTally(BaseModel):
         missed = gaps(self.inspected, *self._ends(cad))
         # A name that no layer of a whole build holds is no part.
         names = [name for name, one in self.parts.items() if missed or one.present or one.counted]
-        parts = [self._judge(name, missed, cad) for name in sorted(names, key=natural_order)]
+        earlier: Stretches = []
+        for place in maybe_of_an_earlier_print(self.sightings):
+            put(earlier, place, holds(self.inspected, place))
+        names.sort(key=natural_order)
+        parts = [self._judge(name, missed, earlier, cad) for name in names]
+        unseen = sum(last - first + 1 for first, last in missed + earlier)
         verdicts = {part.verdict for part in parts}
         return BuildVerdict(
             build=self.build,
             print_number=self.print_number,
-            verdict=_verdict("fail" in verdicts, "error" in verdicts or bool(missed) or not parts),
-            uninspected_layers=sum(last - first + 1 for first, last in missed),
+            verdict=_verdict("fail" in verdicts, "error" in verdicts or bool(unseen) or not parts),
+            uninspected_layers=unseen,
             limits=describe(cad.limits),
             parts=parts,
         )
@@ -112,7 +121,9 @@ class PartTally(BaseModel):
             if part in total.parts and counts(limit_for(name, limits), total, part)
         }
 
-    def _judge(self, name: str, missed: Stretches, cad: LayerGeometry) -> PartVerdict:
+    def _judge(
+        self, name: str, missed: Stretches, earlier: Stretches, cad: LayerGeometry
+    ) -> PartVerdict:
         record = self.parts[name]
         defects = [
             _span(cad, first, last, class_name)
@@ -127,10 +138,14 @@ class PartTally(BaseModel):
             if not record.present
             or any(low <= last + 1 and high >= first - 1 for low, high in record.present)
         ]
-        uninspected = [_span(cad, *ends) for ends in sorted(unseen + record.out_of_view)]
+        doubted = common(earlier, record.present)
+        uninspected = [_span(cad, *ends) for ends in sorted(unseen + doubted + record.out_of_view)]
         reason = None
         if defects:
             reason = f"{defects[0].class_name} in {_words(defects)}"
+        elif doubted:
+            spans = [_span(cad, *ends) for ends in doubted]
+            reason = f"the images may be of an earlier print in {_words(spans)}"
         elif uninspected:
             cause = "outside the frame or ignored" if record.out_of_view else "not inspected"
             reason = f"{cause} in {_words(uninspected)}"

@@ -49,6 +49,19 @@ def test_a_part_that_reaches_into_an_ignore_region_is_not_in_view(cad):
     assert (seen.verdict, seen.cad.out_of_view) == ("pass", ["gear"])
 
 
+@pytest.mark.parametrize(("form", "nut"), [("b.cli", "b:2"), ("masks", "2")])
+def test_an_unnamed_part_that_lies_wholly_in_uninspected_layers_is_listed(cad, form, nut):
+    one, other = (1, 1, square(2, 3, 4)), (2, 1, square(20, 3, 4))
+    cad.geometry.write_bytes(ascii_cli({0.1: [one], 0.2: [one, other], 0.3: [one]}))
+    for layer in (1, 2, 3):
+        mask = np.zeros((240, 320), np.uint8)
+        mask[170:210, 20:60], mask[170:210, 200:240] = 1, 2 * (layer == 2)
+        write_image(cad.geometry.parent / f"masks/{layer}.png", mask)
+    seen = inspect(cad, geometry=cad.geometry.with_name(form)).result(layer=1)
+    part = PartTally.of([seen]).verdict().parts[1]
+    assert (part.part, part.verdict) == (nut, "error")
+
+
 def test_a_part_that_was_finished_before_the_first_inspected_layer_is_listed(cad):
     gear, nut = (1, 1, square(2, 3, 4)), (2, 1, square(20, 3, 4))
     layers = {0.1: [gear, nut], 0.2: [gear]}
