@@ -66,6 +66,7 @@ WITHOUT = {
     "the pair limit": patch.object(int8.CpuInt8, "largest_pair", 2 * rounding.LARGEST_WEIGHT),
     "the half step": patch("export.exporting._losing_ties", lambda _: []),
     "block copies": patch.object(int8, "repeat_pixels", lambda *_: False),
+    "integer prototypes": patch.object(int8, "compare_as_integers", lambda *_: False),
 }
 
 

@@ -11,6 +11,7 @@ from edge.imaging.tiling import Feed
 from export.variants.balancing import balanced
 from export.variants.network import COPYING, Network, optimized
 from export.variants.observing import observe
+from export.variants.prototypes import compare_as_integers
 from export.variants.qdq import Grid, QdqWriter
 from export.variants.rounding import LARGEST_WEIGHT, round_kernels
 from export.variants.stems import with_casts_first, with_grouped_pixels
@@ -75,7 +76,8 @@ class CpuInt8(Int8):
                 source = self._rounded_input(writer, node.input[0])
                 node = writer.lowered(node, source, self._kernels[node.name], integer_bias=True)
             if node.name not in region.values():
-                writer.add(node, None)
+                if not compare_as_integers(writer, self.network, node, self.largest_pair):
+                    writer.add(node, None)
             elif node.op_type not in COPYING:
                 writer.add(node, self._grid(node.name))
             elif not repeat_pixels(writer, node, self._seen.extremes[node.name].shape[1]):

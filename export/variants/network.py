@@ -16,6 +16,7 @@ from edge.backends.cpu import session_options
 FEWEST_CHANNEL_PAIRS = 4  # below this a convolution is a filter, such as a blur, and stays float
 # These pass values on unchanged, so their output can share their input's scale.
 COPYING = ("MaxPool", "Resize")
+ONNXRUNTIME_DOMAIN = "com.microsoft"  # of the operators that only onnxruntime has
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Network:
         ]
         graph = helper.make_graph(nodes[::-1], "flawbox", self.inputs, outputs, constants)
         opsets = [helper.make_opsetid("", self.opset)]
+        if any(node.domain == ONNXRUNTIME_DOMAIN for node in nodes):
+            opsets.append(helper.make_opsetid(ONNXRUNTIME_DOMAIN, 1))
         return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
 
     def producer(self, tensor: str) -> NodeProto | None:

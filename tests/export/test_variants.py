@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -9,7 +10,9 @@ import onnxruntime
 import pytest
 
 from edge.backends.choice import blank_feed
-from edge.bundle.archive import save_bundle
+from edge.backends.proof import reference_tiles
+from edge.bundle.archive import load_bundle, save_bundle
+from export.variants import int8
 from export.variants.balancing import balanced
 from export.variants.half import Half
 from export.variants.int8 import CpuInt8, TensorRtInt8, fused_convolutions
@@ -56,6 +59,19 @@ def test_pixels_stay_integers_from_the_input_to_the_output():
     kinds = [node.op_type for node in model.graph.node]
     assert kinds.count("DequantizeLinear") == 1
     assert not {"Conv", "Relu", "Add", "Resize"} & {*kinds}
+
+
+def test_prototypes_are_compared_as_integers_and_no_less_exactly():
+    bundle = load_bundle("demo:board")
+    exact, given = bundle.files["graphs/float32.onnx"], [t.feed for t in reference_tiles(bundle)]
+    lowering = CpuInt8(Network.simplified(exact), given)
+    on_integers = lowering.graph(lowering.work)
+    with patch.object(int8, "compare_as_integers", lambda *_: False):
+        on_floats = lowering.graph(lowering.work)
+    assert "MatMul" not in {node.op_type for node in onnx.load_from_string(on_integers).graph.node}
+    assert "MatMul" in {node.op_type for node in onnx.load_from_string(on_floats).graph.node}
+    expected, rounded = run(exact, given), run(on_floats, given)
+    assert (run(on_integers, given) - rounded).std() < (rounded - expected).std() / 4
 
 
 def test_tensorrts_form_does_not_fuse_in_onnxruntime():
