@@ -37,6 +37,7 @@ def inspect_parts(
             part_id=part.name and printable(part.name),
             build=part.build and printable(part.build),
             layer=part.layer,
+            written_at=part.written_at,
             product=bundle.manifest.name,
             model=bundle.id,
         )
