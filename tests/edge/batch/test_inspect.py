@@ -175,6 +175,19 @@ def test_a_reprint_within_the_hour_is_not_paired_with_the_last_print(tmp_path, r
     assert all(isinstance(layer, tuple) for layer in found)
 
 
+def test_a_reprint_that_stopped_between_layers_leaves_no_passing_part(flawbox, tmp_path):
+    save_bundle(layer_bundle(), tmp_path / "m.flawbox")
+    write_registration(tmp_path / "registration.json")
+    write_build(tmp_path / "job", {n: [("part", 0, 0, 320, 240)] for n in (1, 2, 3)})
+    for layer in (1, 2, 3):
+        write_image(tmp_path / f"cad/{layer}.png", np.ones((240, 320), np.uint8))
+    for file in sorted(tmp_path.glob("job/*/*3.png")):
+        os.utime(file, (0, file.stat().st_mtime - 600))
+    flawbox("report", "m.flawbox", "job", "--cad", "cad", "--out", "job.html", cwd=tmp_path)
+    (part,) = json.loads((tmp_path / "job.parts.json").read_text("utf-8"))["parts"]
+    assert part["verdict"] == "error" and "earlier print in layer 3" in part["reason"]
+
+
 def test_a_half_overwritten_layer_is_not_judged_with_the_last_prints_image(tmp_path):
     files = touch(tmp_path, *(f"b/{p}/{n}.png" for n in (1, 2, 3) for p in ("fusion", "spread")))
     for file in files[3:]:
