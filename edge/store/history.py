@@ -129,19 +129,21 @@ class History:
         text = self._database.value("SELECT value FROM state WHERE key = ?", key)
         return default if text is None else json.loads(text)
 
-    def layers(self, build: str, after_seq: int = 0, brief: bool = False) -> list[Result]:
-        """In layer order. A layer that was inspected again is listed again."""
-        clause = "WHERE build = ? AND +seq > ? ORDER BY layer, seq"
-        return self._results(clause, build, after_seq, brief=brief)
-
     def each_layer(self, build: str, after_seq: int = 0) -> Iterator[Result]:
-        """As `layers`, brief, a few at a time: each may list hundreds of parts."""
+        """In layer order, without defects. A layer that was inspected again is listed again.
+
+        It reads a few at a time, since each may list hundreds of parts.
+        """
         query = "SELECT seq FROM results WHERE build = ? AND +seq > ? ORDER BY layer, seq"
         seqs = [seq for (seq,) in self._database.read(query, build, after_seq)]
         for first in range(0, len(seqs), _LAYER_PAGE):
             page = seqs[first : first + _LAYER_PAGE]
             clause = f"WHERE seq IN ({', '.join('?' * len(page))}) ORDER BY layer, seq"
             yield from self._results(clause, *page, brief=True)
+
+    def models_of(self, build: str) -> list[str]:
+        query = "SELECT DISTINCT json_extract(json, '$.model') FROM results WHERE build = ?"
+        return [model for (model,) in self._database.read(query, build) if model]
 
     def counts(self, since: datetime) -> dict[Verdict, int]:
         """Without the frames that were only collected."""

@@ -65,7 +65,7 @@ def test_a_printer_box_goes_on_within_its_build(released, flawbox):
             drop(folder / f"incoming/job/{phase}/4.png", image)
         stored = results(box, 4)
         wait_for(lambda: "part damage on part gear in layers 1 to 4" in str(alarms(box)))
-        assert box.history.layers("job") == stored
+        assert box.history.find(build="job")[::-1] == stored
     assert [(r.layer, r.totals["part_damage"].parts) for r in stored] == [
         (layer, {"gear": 400}) for layer in (1, 2, 3, 4)
     ]

@@ -4,8 +4,6 @@ import re
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import jinja2
-
 from edge.base.errors import FlawboxError
 from edge.base.files import replacing, write_atomically
 from edge.outputs.screen.spreadsheet import results_csv
@@ -13,6 +11,7 @@ from edge.store.selection import Selection
 from edge.tools.records.keepers import Records
 from edge.tools.records.part import part_entries
 from edge.tools.records.shift import ShiftSummary
+from edge.tools.templates import render
 
 
 def selection_from(since: str | None, until: str | None, product: str | None) -> Selection:
@@ -57,20 +56,12 @@ def _moment(option: str, text: str | None) -> datetime | None:
 
 
 def _write(out: Path, name: str, template: str, **values: object) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters.update(
-        local=lambda moment: f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}",
-        words=lambda text: text.replace("_", " "),
+    filters = {
+        "local": lambda moment: f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}",
         # Rounded down, so that 100 % means that every board passed.
-        percent=lambda share: f"{int(share * 1000 + 1e-9) / 10:.1f} %",
-    )
+        "percent": lambda share: f"{int(share * 1000 + 1e-9) / 10:.1f} %",
+    }
     path = out if out.suffix.lower() in (".html", ".htm") else out / f"{name}.html"
-    page = environment.get_template(template).render(values)
+    page = render(f"records/{template}", filters, values)
     write_atomically(path, page.encode(errors="replace"))
     print(path)

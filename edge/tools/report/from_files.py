@@ -26,10 +26,10 @@ def inspect_builds(
         origin = inspector.first.bundle.origin
         raise stray.problem or FlawboxError(f"{origin}: is for boards; reports are for builds")
 
-    def pictures(by_id: dict[str, WholePart], result: Result) -> Inspection:
+    def pictures(own: list[WholePart], places: dict[str, int], result: Result) -> Inspection:
         """Inspecting the worst few again is cheaper than keeping every layer's picture."""
         kept: dict[int, Inspection] = {}
-        list(inspect_parts(inspector, [by_id[result.id]], kept.__setitem__))
+        list(inspect_parts(inspector, [own[places[result.id]]], kept.__setitem__))
         return kept[0]
 
     for (_, name), group in groupby(parts, lambda part: (part.folder, part.build or "")):
@@ -37,17 +37,22 @@ def inspect_builds(
             own = _numbered(list(group))
             with TemporaryDirectory() as folder:  # a tall build's masks do not fit in memory
                 outcomes = inspect_parts(inspector, own, partial(_keep_mask, Path(folder)))
-                results = [result.model_copy(update={"defects": []}) for result in outcomes]
-                places = {result.id: index for index, result in enumerate(results)}
+                places: dict[str, int] = {}
                 judge = inspector.first.judge
                 yield ReportedBuild(
                     name,
-                    results,
-                    partial(pictures, {key: own[index] for key, index in places.items()}),
+                    _noting_places(outcomes, places),
+                    partial(pictures, own, places),
                     partial(_kept_mask, Path(folder), places, judge.classes),
                     inspector.first.manifest.demo,
                     inspector.first.mm_per_pixel,
                 )
+
+
+def _noting_places(results: Iterator[Result], places: dict[str, int]) -> Iterator[Result]:
+    for index, result in enumerate(results):
+        places[result.id] = index
+        yield result
 
 
 def _keep_mask(folder: Path, index: int, inspection: Inspection) -> None:

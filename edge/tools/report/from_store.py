@@ -73,15 +73,14 @@ def stored_builds(
         mask = decode_image(png, f"the mask of {result.id}") if png else None
         return None if mask is None else (mask, history.classes(result.id))
 
-    def manifests(results: list[Result]) -> Iterator[Manifest]:
+    def manifests(build: str) -> Iterator[Manifest]:
         """Of the models that are still on the box."""
-        for model in {result.model for result in results if result.model}:
+        for model in history.models_of(build):
             with suppress(FlawboxError):
                 yield bundle_of(model).manifest
 
     for name in history.builds():
         if wanted in (None, name) or name.startswith(f"{wanted} (print "):
-            results = history.layers(name, brief=True)
-            used = list(manifests(results))
+            results, used = history.each_layer(name), list(manifests(name))
             scale = next((manifest.mm_per_pixel for manifest in used), None)
             yield ReportedBuild(name, results, pictures, masks, any(m.demo for m in used), scale)

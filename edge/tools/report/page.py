@@ -4,7 +4,6 @@ import base64
 from collections.abc import Callable
 from dataclasses import replace
 
-import jinja2
 import numpy as np
 
 from edge.base.result import Result
@@ -13,8 +12,8 @@ from edge.imaging.images import Image, encode_image, natural_order
 from edge.imaging.inspection import Inspection
 from edge.imaging.overlay import class_colour, draw_overlay, shrink
 from edge.tools.report import chart
-from edge.tools.report.plate import footprints, fullest_layer
 from edge.tools.report.summary import BuildSummary
+from edge.tools.templates import render
 
 Pictures = Callable[[Result], Inspection]  # with as much of picture and mask as still exists
 
@@ -24,41 +23,34 @@ _BLANK_GREY = 70
 
 
 def render_page(summary: BuildSummary, pictures: Pictures, demo: bool, volume_note: str) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters.update(
-        colour=lambda name: "#{:02x}{:02x}{:02x}".format(*class_colour(name)),
-        words=lambda name: name.replace("_", " "),
-        amount=lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.3g}",
-    )
+    filters = {
+        "colour": lambda name: "#{:02x}{:02x}{:02x}".format(*class_colour(name)),
+        "amount": lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.3g}",
+    }
     results = [*summary.layers.values(), *summary.unnumbered]
     times = [result.captured_at for result in results]
-    return environment.get_template("page.html").render(
-        build=summary,
-        demo_notice=DEMO_NOTICE if demo else None,
-        volume_note=volume_note,
-        footprints=footprints(summary.layers.values()),
-        plate=_plate(summary, pictures),
-        counts=summary.counts(),
-        models=sorted({result.model for result in results if result.model}),
-        period=[f"{time:%Y-%m-%d %H:%M}" for time in (min(times), max(times))],
-        unit="mm²" if summary.in_mm else "px",
-        chart=chart.Chart(summary),
-        view_box=f"0 0 {chart.WIDTH} {chart.HEIGHT}",
-        by_verdict={
+    values = {
+        "build": summary,
+        "demo_notice": DEMO_NOTICE if demo else None,
+        "volume_note": volume_note,
+        "footprints": summary.plate.footprints,
+        "plate": _plate(summary, pictures),
+        "counts": summary.counts(),
+        "models": sorted({result.model for result in results if result.model}),
+        "period": [f"{time:%Y-%m-%d %H:%M}" for time in (min(times), max(times))],
+        "unit": "mm²" if summary.in_mm else "px",
+        "chart": chart.Chart(summary),
+        "view_box": f"0 0 {chart.WIDTH} {chart.HEIGHT}",
+        "by_verdict": {
             verdict: [n for n, result in summary.layers.items() if result.verdict == verdict]
             for verdict in ("fail", "error")
         },
-        parts=sorted(summary.parts, key=natural_order),
-        worst=[(result, *_figure(result, pictures(result))) for result in summary.worst()],
-        uninspected=summary.uninspected(),
-        most_errors=_MOST_ERRORS,
-    )
+        "parts": sorted(summary.parts, key=natural_order),
+        "worst": [(result, *_figure(result, pictures(result))) for result in summary.worst()],
+        "uninspected": summary.uninspected(),
+        "most_errors": _MOST_ERRORS,
+    }
+    return render("report/page.html", filters, values)
 
 
 def _figure(result: Result, inspection: Inspection) -> tuple[str | None, bool]:
@@ -80,7 +72,7 @@ def _figure(result: Result, inspection: Inspection) -> tuple[str | None, bool]:
 
 
 def _plate(summary: BuildSummary, pictures: Pictures) -> str | None:
-    layer = fullest_layer(summary.layers.values())
+    layer = summary.plate.fullest
     picture = pictures(layer).picture if layer else None
     return None if picture is None else _address(shrink(picture, _PICTURE_SIDE))
 

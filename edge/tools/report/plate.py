@@ -1,13 +1,11 @@
 """Where each part stood on the plate."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from edge.base.result import Result
 
 
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(NamedTuple):
     """The box around all of a part's sections, in pixels."""
 
     left: int
@@ -16,25 +14,24 @@ class Footprint:
     bottom: int
 
 
-def footprints(results: Iterable[Result]) -> dict[str, Footprint]:
-    found: dict[str, Footprint] = {}
-    for result in results:
-        for name, (x, y, width, height) in result.cad.parts.items() if result.cad else ():
-            known = found.get(name) or Footprint(x, y, x, y)
-            found[name] = Footprint(
-                min(known.left, x),
-                min(known.top, y),
-                max(known.right, x + width),
-                max(known.bottom, y + height),
-            )
-    return found
+class PlateMap:
+    """Gathers the parts' footprints, layer by layer."""
 
+    def __init__(self) -> None:
+        self.footprints: dict[str, Footprint] = {}
+        self.fullest: Result | None = None  # shows the most of the parts: the map's background
+        self._fullness = (-1, 0)
 
-def fullest_layer(results: Iterable[Result]) -> Result | None:
-    """The one that shows the most of the parts, as the map's background."""
-
-    def fullness(result: Result) -> tuple[int, int]:
-        boxes = result.cad.parts.values() if result.cad else ()
-        return len(boxes), sum(width * height for _, _, width, height in boxes)
-
-    return max((result for result in results if result.cad), key=fullness, default=None)
+    def add(self, result: Result) -> None:
+        if not result.cad:
+            return
+        boxes = result.cad.parts
+        for name, (x, y, width, height) in boxes.items():
+            left, top, right, bottom = self.footprints.get(name) or (x, y, x - 1, y)
+            if x < left or y < top or x + width > right or y + height > bottom:
+                self.footprints[name] = Footprint(
+                    min(left, x), min(top, y), max(right, x + width), max(bottom, y + height)
+                )
+        fullness = len(boxes), sum(width * height for _, _, width, height in boxes.values())
+        if fullness > self._fullness:
+            self.fullest, self._fullness = result, fullness

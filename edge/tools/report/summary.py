@@ -11,6 +11,7 @@ import numpy as np
 from edge.base.classes import by_severity
 from edge.base.result import Result
 from edge.tasks.layer.verdicts.tally import PartTally
+from edge.tools.report.plate import PlateMap
 
 MOST_PICTURES = 12
 
@@ -51,6 +52,13 @@ class ClassSeries:
     over_limit: dict[int, float] = field(default_factory=dict)  # those that fail their layer
 
 
+def _without_lists(result: Result) -> Result:
+    """Hundreds of parts and defects in each of thousands of layers would fill the memory."""
+    lists: dict[str, object] = {"parts": {}, "other_parts": [], "out_of_view": []}
+    cad = result.cad and result.cad.model_copy(update=lists)
+    return result.model_copy(update={"cad": cad, "defects": []})
+
+
 class BuildSummary:
     """A layer that was inspected twice counts by its last result, or its last `fail`."""
 
@@ -65,9 +73,11 @@ class BuildSummary:
         self.name = name
         self.layers: dict[int, Result] = {}
         self.unnumbered: list[Result] = []
-        tally = PartTally()
-        for result in results:
-            tally.add(result)
+        self.plate, tally = PlateMap(), PartTally()
+        for whole in results:
+            tally.add(whole)
+            self.plate.add(whole)
+            result = _without_lists(whole)
             if result.layer is None:
                 self.unnumbered.append(result)
             elif (

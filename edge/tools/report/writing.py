@@ -20,7 +20,7 @@ class ReportedBuild:
     """One print, and the way to its pictures."""
 
     name: str
-    results: list[Result]
+    results: Iterable[Result]  # read once, before any picture or mask
     pictures: Pictures
     masks: Masks = lambda _: None
     demo: bool = False  # a demo model judged some of it
@@ -33,7 +33,8 @@ def write_reports(
     """`out` is a folder or, for one build, a file. Returns how many pages it wrote."""
     taken: set[str] = set()
     for build in builds:
-        if not build.results:
+        summary = BuildSummary(build.name, build.results, layer_um, layer_step, build.mm_per_pixel)
+        if not (summary.layers or summary.unnumbered):
             continue
         stem = re.sub(r"[^\w.-]+", "_", build.name).strip("._")[:60] or "build"
         stems = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
@@ -43,7 +44,6 @@ def write_reports(
             raise FlawboxError(f"{out}: holds only the first build; give --build, or a folder")
         taken.add(stem.casefold())
         path = out if one_file else out / f"{stem}.html"
-        summary = BuildSummary(build.name, build.results, layer_um, layer_step, build.mm_per_pixel)
         if summary.step_warning:
             print(f"flawbox: {build.name}: {summary.step_warning}", file=sys.stderr)
         volume, lack = path.with_suffix(".nrrd"), why_no_volume(summary)

@@ -110,7 +110,7 @@ def test_each_print_is_a_build_of_its_own_across_a_restart(tmp_path, flawbox):
         drop_layer(tmp_path, 2, DEBRIS, seed=1)
         drop_layer(tmp_path, 3, DEBRIS, seed=1)
         results(box, 6)
-        verdicts = {b: [r.verdict for r in box.history.layers(b)] for b in box.history.builds()}
+        verdicts = {b: [r.verdict for r in box.history.each_layer(b)] for b in box.history.builds()}
         assert "layers 1 to 3 of job (print 2)" in str(wait_for(lambda: alarms(box)))
     assert verdicts == {"job": ["pass"] * 3, "job (print 2)": ["fail"] * 3}
     assert len(flawbox("report", "state", cwd=tmp_path).stdout.splitlines()) == 2

@@ -178,7 +178,7 @@ def test_history_finds_by_part_verdict_build_and_time(store):
     assert (found(part_id="door"), found(part_id="door", verdict="pass")) == ([2, 1], [1])
     assert (found(part_id="100%_'"), found(part_id="%"), found(collected=True)) == ([3], [], [3])
     assert found(build="b", layer=10, brief=True) == [2]
-    assert [result.layer for result in store.history.layers("b")] == [9, 10]
+    assert [result.layer for result in store.history.each_layer("b")] == [9, 10]
     assert (store.history.builds(), store.history.last_layers()) == (["b"], {"b": 10})
     assert store.history.counts(now - timedelta(hours=8)) == {"pass": 1, "fail": 1, "error": 0}
 
@@ -354,6 +354,6 @@ def test_layers_read_a_page_at_a_time_are_all_there_and_in_order(store):
     for layer in [*range(60, 0, -1), 50, None]:
         store.add(build="b", layer=layer)
     for after in (0, 5):
-        whole = store.history.layers("b", after, brief=True)
+        whole = sorted(store.history.after(after), key=lambda result: result.layer or 0)
         assert list(store.history.each_layer("b", after)) == whole
         assert len(whole) == 62 - after

@@ -54,4 +54,4 @@ def run_box(folder, name):
 
 def stored_layers(state):
     with suppress(FlawboxError):  # while the box is still making its tables
-        return len(History(state).layers("job17"))
+        return len([*History(state).each_layer("job17")])
