@@ -1,7 +1,7 @@
 """Images in, whole parts out: what every task's assembler offers, and what it works with."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path, PurePath
@@ -23,6 +23,12 @@ class Piece:
     seen_at: float = field(default_factory=time.monotonic)
     written_at: float | None = None  # the file's own time, where it is to be trusted
     label: str = ""  # what a partner's name must share with this one's, beyond its number
+
+
+def seconds_apart(pieces: Iterable[Piece]) -> float:
+    """From the first to the last of their files' own times; 0 where those are unknown."""
+    times = [piece.written_at for piece in pieces if piece.written_at is not None]
+    return max(times) - min(times) if times else 0
 
 
 @dataclass(frozen=True)

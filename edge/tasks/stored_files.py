@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from edge.base.errors import FlawboxError
-from edge.base.folders import walk_files
-from edge.imaging.images import is_image_name, natural_order
+from edge.imaging.images import list_images
 from edge.tasks.assembling import WholePart
 
 MASK_ENDING, OVERLAY_ENDING, HEAT_ENDING = ".mask.png", ".overlay.jpg", ".heat.jpg"
@@ -13,15 +12,11 @@ MASK_ENDING, OVERLAY_ENDING, HEAT_ENDING = ".mask.png", ".overlay.jpg", ".heat.j
 
 def images_in(folder: Path) -> list[Path]:
     """In and below it, in natural order, without the pictures that an earlier run wrote."""
-    found = [
-        path
-        for path in walk_files(folder)
-        if is_image_name(path)
-        and not path.name.endswith((MASK_ENDING, OVERLAY_ENDING, HEAT_ENDING))
-    ]
+    pictures = MASK_ENDING, OVERLAY_ENDING, HEAT_ENDING
+    found = [path for path in list_images(folder, True) if not path.name.endswith(pictures)]
     if not found:
         raise FlawboxError(f"{folder}: holds no PNG, JPEG, BMP or TIFF image")
-    return sorted(found, key=natural_order)
+    return found
 
 
 def parts_of_each(

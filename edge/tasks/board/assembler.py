@@ -11,7 +11,7 @@ from edge.base.errors import FlawboxError
 from edge.base.folders import printable
 from edge.base.messages import TriggerCommand
 from edge.base.reasons import Reason
-from edge.tasks.assembling import Piece, ShotList, SourceMap, WholePart, input_name
+from edge.tasks.assembling import Piece, ShotList, SourceMap, WholePart, input_name, seconds_apart
 from edge.tasks.board.recurrence import Recurrence
 from edge.tasks.pairing import PairingSettings
 
@@ -113,8 +113,8 @@ class BoardAssembler:
         return past
 
     def _are_apart(self, piece: Piece, sides: _Sides) -> bool:
-        times = [p.written_at for p in (piece, *sides.pieces.values()) if p.written_at is not None]
-        return bool(times) and max(times) - min(times) > max(_SAME_PART_S, self._deadline_s)
+        apart = seconds_apart([piece, *sides.pieces.values()])
+        return apart > max(_SAME_PART_S, self._deadline_s)
 
     def _missing(self, group: str, sides: _Sides) -> list[str]:
         folders = self._sources.folders.items()

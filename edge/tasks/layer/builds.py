@@ -57,11 +57,10 @@ def child(folder: Path, name: str) -> Path | None:
     return next((path for path in sorted(folder.iterdir()) if path.name.lower() == name), None)
 
 
-def input_folders(build: Path, inputs: Sequence[str] | None = None) -> dict[str, Path]:
+def input_folders(build: Path) -> dict[str, Path]:
     """The image folders of a build by input name; empty if `build` is not one.
 
-    A camera's folder looks like a build. It is a camera if the model's `inputs` name it or,
-    without a model, if the labels lie beside it.
+    A camera's folder looks like a build. It is a camera if the labels lie beside it.
     """
     if found := _phase_folders(build):
         return found
@@ -70,10 +69,7 @@ def input_folders(build: Path, inputs: Sequence[str] | None = None) -> dict[str,
         for camera in subfolders(build)
         for phase, folder in _phase_folders(camera).items()
     }
-    if inputs is None:
-        return cameras if child(build, LABELS) else {}
-    wanted = {name.casefold(): name for name in inputs}
-    return {wanted[n.casefold()]: f for n, f in cameras.items() if n.casefold() in wanted}
+    return cameras if child(build, LABELS) else {}
 
 
 def match_layers(files: Mapping[str, Sequence[Path]]) -> list[LayerFiles]:

@@ -11,7 +11,7 @@ from datetime import datetime, timezone
 from edge.base.errors import FlawboxError
 from edge.base.folders import printable
 from edge.base.reasons import Reason
-from edge.tasks.assembling import Piece, WholePart
+from edge.tasks.assembling import Piece, WholePart, seconds_apart
 from edge.tasks.layer.prints import Print
 from edge.tasks.layer.stops import SAME_PRINT_S
 from edge.tasks.pairing import PairingSettings
@@ -201,10 +201,9 @@ class OpenBuild:
     def _belong_together(
         self, piece: Piece, others: dict[str, Piece], strict: bool = False
     ) -> bool:
-        times = [p.written_at for p in (piece, *others.values()) if p.written_at is not None]
         allowed = max(self._deadline_s, _DEADLINE_S if strict else SAME_PRINT_S)
         named_alike = all(other.label == piece.label for other in others.values())
-        return named_alike and (not times or max(times) - min(times) <= allowed)
+        return named_alike and seconds_apart([piece, *others.values()]) <= allowed
 
     def _gap(self, missing: range) -> list[WholePart]:
         if len(missing) > _LONGEST_ITEMISED_GAP:

@@ -3,14 +3,15 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from edge.backends import Backend
 from edge.base.errors import FlawboxError, describe_invalid
 from edge.bundle.archive import load_bundle
+from edge.bundle.manifest import Variant
 from edge.config import load_config
 from edge.imaging.calibration.calibration import load_calibrations
 from edge.inspector.inspector import Inspector
@@ -79,23 +80,22 @@ def opened(
     task = TASKS[bundle.manifest.task]
     parts = task.find_parts(bundle, inputs, sides, pairing, adjustments)
     given = load_calibrations(calibrations or [])
-    first_build = next((part.build for part in parts if part.build), None)
-    make = partial(Inspector, calibrations={} if sides else given)
-    model = load_model(bundle, adjustments.for_build(first_build), variant=variant, make=make)
+    if unknown := given.keys() - {"", *sides} if sides else None:
+        raise FlawboxError(f"--calibration: there is no side named {min(unknown)!r}")
+    names = list(sides) or [""]
+
+    def make(side: str, variant: Variant, backend: Backend) -> Inspector:
+        own = {"": c} if (c := given.get(side, given.get(""))) else {}
+        adjusted = adjustments.for_side(side, names)
+        return Inspector(bundle, adjusted, variant, backend, own if sides else given)
+
+    model = load_model(bundle, variant=variant, make=lambda _, __, *run: make(names[0], *run))
     if model.fallback:
         print(f"flawbox: {model.fallback}", file=sys.stderr)
     with closing(model):
-        proven, names = model.inspector, list(sides) or [""]
-        if unknown := given.keys() - {"", *sides} if sides else None:
-            raise FlawboxError(f"--calibration: there is no side named {min(unknown)!r}")
-        inspectors = {}
-        for side in names:
-            own = {"": c} if (c := given.get(side, given.get(""))) else {}
-            inspectors[side] = Inspector(
-                bundle,
-                adjustments.for_side(side, names),
-                proven.variant,
-                proven.backend,
-                own if sides else given,
-            )
-        yield PartInspector(inspectors), parts
+        first = model.inspector
+        others = {side: make(side, first.variant, first.backend) for side in names[1:]}
+        inspector = PartInspector({names[0]: first, **others})
+        # A mistake in the CAD settings stops the command now, and is not each layer's error.
+        inspector.for_build(names[0], next((part.build for part in parts if part.build), None))
+        yield inspector, parts
