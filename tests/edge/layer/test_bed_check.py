@@ -11,6 +11,7 @@ from edge.simulator.layer import SimulatedBuild
 from edge.simulator.powder_bed import CLASSES
 from edge.tasks.judging import Adjustments
 from edge.tasks.layer.bed_check.check import USUAL_BED, BedCheck
+from edge.tasks.layer.bed_check.marks import BARE
 from edge.tasks.layer.task import LayerTask
 from edge.tasks.monitoring import AlarmRule, check_rules
 from tests.toy_bundles import layer_bundle
@@ -81,6 +82,16 @@ def test_a_fault_is_marked_where_it_is_and_named(bed, name, place, gain):
         marked = found.cells == found.totals[name].mask_value
         assert marked[place].mean() > 0.6
         assert marked[place].sum() > 0.4 * marked.sum()
+
+
+@pytest.mark.parametrize(("depth", "is_short_feed"), [(26, True), (6, False)])
+def test_a_thin_wedge_along_the_rim_is_a_short_feed_but_a_line_is_not(bed, depth, is_short_feed):
+    stack, _ = clean_layer()
+    spread, rim = stack[..., 1].copy(), 2 * bed._beds["spread"].inside[96].argmax()
+    for row in range(30, 350):
+        spread[row, : rim + round(depth * (1 - abs(row - 190) / 200))] //= 2
+    marks = bed.mark({"spread": spread})
+    assert marks.any() and (marks[marks > 0] == BARE).mean() == is_short_feed
 
 
 def test_a_part_that_shows_through_the_powder_is_raised(bed):

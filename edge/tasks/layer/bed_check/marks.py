@@ -19,6 +19,7 @@ _SHORTEST_STREAK = 0.2  # of the frame
 _RIPPLE = 5  # cells; lines closer than this are ripples, not streaks
 _LEAST_BARE = 0.003  # of the frame
 _RIM = 3  # cells; a bare patch lies along the rim for most of its width
+_DEEPEST_WEDGE = 2 * _WIDEST_STREAK  # cells from the rim, on average
 _GLINT = 0.15  # contrast
 
 
@@ -44,7 +45,10 @@ def mark(
     streaks = (marks | blobs) & grown(streaks, 2) & (1 - beside_wide)
     marks = np.maximum(marks | blobs, streaks * np.uint8(STREAK))
     if not usual.part_sign:
-        _name_blobs(marks, blobs & (1 - streaks), wide, departures.contrast, usual.inside, parts)
+        core = cv2.erode(usual.inside, np.ones((2 * _RIM + 1,) * 2, np.uint8), borderValue=(0,))
+        _name_blobs(marks, blobs & (1 - streaks), wide, departures.contrast, core == 0, parts)
+        if wide.any():
+            _name_wedges(marks, wide, core == 0)
     return marks
 
 
@@ -82,7 +86,7 @@ def _name_blobs(
     blobs: np.ndarray,
     wide: np.ndarray,
     contrast: np.ndarray,
-    inside: np.ndarray,
+    at_rim: np.ndarray,
     parts: np.ndarray | None,
 ) -> None:
     """Powder runs out towards an edge of the bed. Metal that stays uncovered glints."""
@@ -94,10 +98,19 @@ def _name_blobs(
         return np.bincount(owners, chosen[marked], count)
 
     areas = np.bincount(owners, minlength=count)
-    at_rim = cv2.erode(inside, np.ones((2 * _RIM + 1,) * 2, np.uint8), borderValue=(0,)) == 0
     bare = (cells(at_rim) > _RIM * 0.7 * np.sqrt(areas)) & (cells(wide) >= _LEAST_BARE * marks.size)
     raised = cells(contrast > _GLINT) > areas / 3
     if parts is not None:
         raised &= cells(grown(parts, 2)) > areas / 2
         bare &= ~raised
     marks[marked] = np.select([bare, raised], [BARE, RAISED], OTHER)[owners]
+
+
+def _name_wedges(marks: np.ndarray, wide: np.ndarray, at_rim: np.ndarray) -> None:
+    """A slight short feed is a thin wedge along the rim, whose ends alone look like streaks."""
+    marked = (marks > 0) & (marks != RAISED)
+    owners = numbered(marked.view(np.uint8))[1][marked]
+    areas, on_rim, thick = (np.bincount(owners, cells[marked]) for cells in (marked, at_rim, wide))
+    is_wedge = (thick > 0) & (areas >= _LEAST_BARE * marks.size)
+    is_wedge &= areas <= _DEEPEST_WEDGE * on_rim / _RIM
+    marks[marked] = np.where(is_wedge[owners], BARE, marks[marked])
