@@ -10,10 +10,12 @@ from edge.base.classes import UNLABELLED
 from edge.base.errors import FlawboxError
 from edge.imaging.tiling import Tiling, coordinates, cut, thumbnail
 from trainer.augmentation import View, expose, exposure_table
+from trainer.layer.label_offsets import LabelOffsets
 
 LEAST_LABELLED = 0.1
 _SPOTS_PER_CLASS = 256
 _ATTEMPTS = 2000
+_OFFSET_POINTS = 8  # along a tile's side
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,15 @@ class Sampling:
 class LayerBatches:
     """Gives a batch of tiles at each call."""
 
-    def __init__(self, layers: Sequence[TrainingLayer], tiling: Tiling, sampling: Sampling) -> None:
+    def __init__(
+        self,
+        layers: Sequence[TrainingLayer],
+        tiling: Tiling,
+        sampling: Sampling,
+        offsets: LabelOffsets | None = None,
+    ) -> None:
         self._layers, self._tiling, self._sampling = layers, tiling, sampling
+        self._offsets = offsets
         classes = sorted({index for layer in layers for index in layer.spots})
         self._holders = [(c, [layer for layer in layers if c in layer.spots]) for c in classes]
         side = sampling.side + (2 * tiling.halo if tiling.fixed else 0)
@@ -97,9 +106,16 @@ class LayerBatches:
         self, rng: np.random.Generator, layer: TrainingLayer, view: View
     ) -> dict[str, np.ndarray]:
         how, tiling = self._sampling, self._tiling
-        labels = view.of_labels(layer.labels)
+        placed, place = layer, view
+        if rng.random() < how.misplaced:
+            placed, place = self._choose(rng, aim=False)
+        shape = placed.labels.shape
+        if self._offsets:
+            labels = _labels_as_if_at(layer.labels, view, shape, place, self._offsets)
+        else:
+            labels = view.of_labels(layer.labels)
         if tiling.fixed:
-            view = _with_rim(view, tiling.halo)
+            view, place = _with_rim(view, tiling.halo), _with_rim(place, tiling.halo)
         channels = layer.stack.shape[2]
         gains = 1 + how.gain * (rng.uniform(-0.8, 0.8) + rng.uniform(-0.2, 0.2, channels))
         gamma, contrast = np.exp(rng.uniform(-1, 1, 2) * (how.gamma, how.contrast))
@@ -107,11 +123,8 @@ class LayerBatches:
         table = exposure_table(gains * contrast, gamma, offset=(1 - contrast) * powder)
         noise = self._noise[rng.integers(view.side) :][: view.side] * rng.uniform(-1, 1) * how.noise
         tile = np.clip(expose(view.of(layer.stack), table) + noise + 0.5, 0, 255).astype(np.uint8)
-        placed, shape = layer, layer.labels.shape
-        if rng.random() < how.misplaced:
-            placed, view = self._choose(rng, aim=False)
         rows, columns = (
-            range(span.start, span.start + view.side) for span in (view.rows, view.columns)
+            range(span.start, span.start + view.side) for span in (place.rows, place.columns)
         )
         return {
             "tile": tile,
@@ -119,6 +132,25 @@ class LayerBatches:
             "coordinates": coordinates(shape, rows, columns, tiling.coordinate_stride),
             "labels": labels,
         }
+
+
+def _labels_as_if_at(
+    labels: np.ndarray, view: View, shape: tuple[int, ...], place: View, offsets: LabelOffsets
+) -> np.ndarray:
+    """The view's labels, less their own offsets and plus those at `place` in a frame of `shape`."""
+    # Points beyond the tile's rim keep the enlarged map straight up to that rim.
+    cell = -(-view.side // _OFFSET_POINTS)
+    steps = (np.arange(-1, _OFFSET_POINTS + 1) + 0.5) * cell - 0.5
+    points = np.stack(np.meshgrid(steps, steps, indexing="ij"), -1)
+    points -= offsets.at(shape, np.add(points, (place.rows.start, place.columns.start)))
+    for axis in view.flips:
+        points[..., axis] = view.side - 1 - points[..., axis]
+    points = (points + 0.5) * len(view.rows) / view.side - 0.5
+    points += (view.rows.start, view.columns.start)
+    points += offsets.at(labels.shape, points)
+    sources = cv2.resize(points[..., ::-1].astype(np.float32), None, fx=cell, fy=cell)
+    sources = sources[cell : cell + view.side, cell : cell + view.side]
+    return cv2.remap(labels, sources, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
 
 
 def _labelled_share(layer: TrainingLayer, view: View) -> float:

@@ -21,6 +21,7 @@ from trainer.layer.batches import LayerBatches, TrainingLayer
 from trainer.layer.datasets import NoLabelsError, open_layer_dataset
 from trainer.layer.datasets.depth import at_learned_depth
 from trainer.layer.day_one import train_day_one
+from trainer.layer.label_offsets import find_label_offsets
 from trainer.layer.packing import PACKING_SECONDS, trained_files
 from trainer.layer.recipes import EdgeLayerRecipe, PaperLayerRecipe
 from trainer.layer.survey import (
@@ -77,9 +78,17 @@ def train_layer(job: TrainingJob) -> Bundle:
             [*fitted, *held_out],
         )
     )
-    first_batches = LayerBatches(layers[: len(fitted)], tiling, recipe.sampling)
-    all_batches = LayerBatches(layers, tiling, recipe.last_sampling)
     stacks, labels = [layer.stack for layer in layers], [layer.labels for layer in layers]
+    offsets = None
+    if PART in classes and recipe.sampling.misplaced:
+        offsets = find_label_offsets(stacks, labels, classes.index(PART))
+    if offsets:
+        machine.say(
+            f"The labels lie about {offsets.usual:.1f} pixels off the parts, in a pattern over the "
+            "bed. The model will follow it; a camera calibration may remove it."
+        )
+    first_batches = LayerBatches(layers[: len(fitted)], tiling, recipe.sampling, offsets)
+    all_batches = LayerBatches(layers, tiling, recipe.last_sampling, offsets)
     bed = learn_bed_check(inputs, stacks, labels, classes)
     sample = np.concatenate([first_batches(rng)["tile"] for _ in range(8)])
     recipe.network.adapt_to(torch.from_numpy(sample).to(machine.device))
