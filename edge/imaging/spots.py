@@ -24,7 +24,7 @@ class Spot:
     x: float  # in pixels
     y: float
     score: float  # the small network's, averaged over the places where its grid can fall
-    descriptor: np.ndarray | None = None  # [tokens, features], if there is a backbone
+    descriptor: np.ndarray | None = None  # [tokens, features], where the backbone was asked
 
 
 def find_peaks(scores: np.ndarray, stride: int, floor: float, most: int) -> list[Peak]:

@@ -125,8 +125,10 @@ class Inspector:
             level = threshold.for_pixels(pixels)
             stitched = np.maximum(stitched, cv2.resize(blotches, stitched.shape[::-1]) * level)
         found = judge.judge(stitched, stack, layer)
-        defects = self.kinds.named(found.defects, spots) if self.kinds else found.defects
-        return replace(found, defects=defects, spots=spots)
+        if self.kinds and self.second_look and found.defects:
+            spots = self.second_look.described(stack, spots, self.backend)
+            found = replace(found, defects=self.kinds.named(found.defects, spots))
+        return replace(found, spots=spots)
 
     def network_map(self, stack: np.ndarray, occupied: Box | None = None) -> np.ndarray:
         """The network's answer for each cell of prepared pixels, before any second look."""

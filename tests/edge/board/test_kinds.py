@@ -8,6 +8,7 @@ from edge.inspector.inspector import Inspector
 from edge.tasks.board.kinds import KINDS, with_fusion
 from edge.tasks.board.second_look.examples import Label
 from edge.tasks.board.second_look.looking import SecondLook
+from edge.tasks.judging import Adjustments
 from tests.toy_bundles import board_image
 from tests.toy_second_look import SCRATCH, SPECK, marked_board, second_look_bundle
 
@@ -58,3 +59,16 @@ def test_without_examples_of_a_kind_there_are_no_kinds():
 def test_damaged_kinds_do_not_load(bundle):
     with pytest.raises(FlawboxError, match=f"{KINDS} is damaged"):
         Inspector(replace(bundle, files={**bundle.files, KINDS: b"x"}))
+
+
+def test_a_spot_that_steadies_below_the_floor_is_described_only_to_name_a_defect(bundle):
+    frame = marked_board((70, 4), 99, grey=10)  # on one row of cells, and lower on any other grid
+    usual = Inspector(bundle).inspect_stack(frame)
+    floor = max(spot.score for spot in usual.spots) + 0.01
+    rules = bundle.manifest.second_look.model_copy(update={"floor": floor})
+    raised = replace(bundle, manifest=bundle.manifest.model_copy(update={"second_look": rules}))
+    failed = Inspector(raised).inspect_stack(frame)
+    assert [defect.kind for defect in failed.defects] == [usual.defects[0].kind] != ["unknown"]
+    passed = Inspector(raised, Adjustments(sensitivity=0.25)).inspect_stack(frame)
+    assert passed.verdict == "pass" and passed.spots
+    assert all(spot.descriptor is None for spot in passed.spots)

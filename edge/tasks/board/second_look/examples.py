@@ -57,7 +57,7 @@ def examples_to_arrays(examples: Sequence[Example]) -> dict[str, np.ndarray]:
 def examples_from_arrays(arrays: dict[str, np.ndarray]) -> list[Example]:
     labels, counts = zip(*_INDEX.validate_json(arrays["index"].tobytes()), strict=True)
     scores, descriptors = (
-        np.split(arrays[name].astype(np.float32), np.cumsum(counts)[:-1])
+        [own.astype(np.float32) for own in np.split(arrays[name], np.cumsum(counts)[:-1])]
         for name in ("scores", "descriptors")
     )
     return [Example(*parts) for parts in zip(labels, scores, descriptors, strict=True)]

@@ -58,9 +58,15 @@ class Fusion:
     @classmethod
     def from_bytes(cls, content: bytes) -> "Fusion":
         arrays = safetensors.numpy.load(content)
-        return cls(
-            examples_from_arrays(arrays), *(arrays[n] for n in ("head", "weights", "left_out"))
-        )
+        examples = examples_from_arrays(arrays)
+        fusion = cls(examples, *(arrays[n] for n in ("head", "weights", "left_out")))
+        # A box holds several products, so each good example keeps only a view into the bank.
+        spots = fusion._bank.reshape(-1, *examples[0].descriptors.shape[1:])
+        for index, example in enumerate(examples):
+            if example.label.role == "good":
+                own, spots = np.split(spots, [len(example.scores)])
+                examples[index] = replace(example, descriptors=own)
+        return fusion
 
 
 def fit_fusion(examples: Sequence[Example]) -> Fusion:

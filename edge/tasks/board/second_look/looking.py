@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -62,15 +63,25 @@ class SecondLook:
             return scores, []
         spots = steady(frame, peaks, self.tiling, backend)
         tops = np.array([spot.score for spot in spots])
-        if self.fusion and np.isfinite(tops).all():
-            spots = describe(frame, spots, backend)
-            tops = self._faded(tops, self.fusion.fuse(tops, _descriptors(spots)))
+        # At the floor and below, the fusion has no weight, so the backbone need not run.
+        if self.fusion and np.isfinite(tops).all() and (high := tops > rules.floor).any():
+            spots = self.described(frame, spots, backend, above=rules.floor)
+            fused = self.fusion.fuse(tops[high], _descriptors([*compress(spots, high)]))
+            tops[high] = self._faded(tops[high], fused)
         if not np.isfinite(tops).all():
             raise Reason.INVALID_OUTPUT.because("the second look gave NaN or infinity")
         corrected = scores.copy()
         for peak, top in zip(peaks, tops, strict=True):
             self._scale(corrected, peak, top)
         return corrected, spots
+
+    def described(
+        self, frame: np.ndarray, spots: Sequence[Spot], backend: Backend, above: float = -np.inf
+    ) -> list[Spot]:
+        """The spots, with a descriptor for each that scores higher than `above`."""
+        wanted = [spot.descriptor is None and spot.score > above for spot in spots]
+        new = iter(describe(frame, [*compress(spots, wanted)], backend))
+        return [next(new) if lacks else spot for spot, lacks in zip(spots, wanted, strict=True)]
 
     def example(
         self,
