@@ -156,6 +156,7 @@ class ModelKeeper:
         """Loads what a waiting part needs, then the selected product, and drops the rest."""
         for product in (self._awaited, self.products.selected):
             if (entry := self._entry(product)) and self._is_worth_loading(entry):
+                self._drop_idle(room=entry.name not in self._loaded)
                 self._load(entry)
         selected, unsaved = self.products.selected, None
         try:
@@ -164,16 +165,20 @@ class ModelKeeper:
             unsaved = f"the choice of {selected} will not outlast a restart: {error}"
         failed = self._failed.get(selected or "")
         self._alarms.set("model", self.products.fault or (failed and failed[2]) or unsaved)
-        with self._changing:
-            idle = [name for name in self._loaded if name not in (selected, self._awaited)]
-            stale = [
-                name for name in idle if not _is_same(self._entry(name), self._loaded[name][0])
-            ]
-            self._unload({*stale, *idle[: 1 - _MOST_LOADED]})
+        self._drop_idle()
         if (model := self.running) and model is not self._shown:
             self._shown = model
             self._alarms.set("backend", model.fallback)
             self._events.emit("status")
+
+    def _drop_idle(self, room: int = 0) -> None:
+        """Those that are out of date, and the longest unused, until there is `room` for more."""
+        with self._changing:
+            wanted = self.products.selected, self._awaited
+            idle = [name for name in self._loaded if name not in wanted]
+            fresh = [name for name in idle if _is_same(self._entry(name), self._loaded[name][0])]
+            excess = len(self._loaded) - len(idle) + len(fresh) + room - _MOST_LOADED
+            self._unload({*idle} - {*fresh[max(excess, 0) :]})
 
     def _is_worth_loading(self, entry: Entry) -> bool:
         loaded, failed = self._loaded.get(entry.name), self._failed.get(entry.name)

@@ -70,14 +70,14 @@ class Catalogue(Record):
 
     def versions(self, product: str | None) -> list[Entry]:
         name = (product or "").casefold()
-        return [entry for entry in self.entries if entry.key[0] == name]
+        return [entry for entry in self.entries if entry.name.casefold() == name]
 
     def current(self, product: str | None) -> Entry | None:
         return next(iter(self._standing(product)), None)
 
     def products(self) -> list[Entry]:
-        names = sorted({entry.key[0] for entry in self.entries})
-        return [entry for name in names if (entry := self.current(name))]
+        current = {entry.key[0]: entry for entry in self.entries if not entry.withdrawn}
+        return [current[name] for name in sorted(current)]
 
     def find(self, wanted: str) -> Entry:
         """A product's current version by its name, or any version by its id."""

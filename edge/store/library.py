@@ -155,7 +155,7 @@ class Library:
         """Selects without a proof, for a box that proves the model as it loads it."""
         with self._editing():
             catalogue = self.catalogue()
-            self._commit(catalogue.model_copy(update={"selection": catalogue.find(product).name}))
+            self._write(catalogue.model_copy(update={"selection": catalogue.find(product).name}))
 
     def rollback(self) -> Entry:
         seen = self.catalogue()
@@ -249,10 +249,14 @@ class Library:
         except OSError as error:
             raise FlawboxError(f"{self._folder}: {error.strerror}") from error
 
-    def _commit(self, catalogue: Catalogue) -> None:
-        self._settle()  # the bundle's name must be on disk before the catalogue that cites it
+    def _write(self, catalogue: Catalogue) -> None:
         write_atomically(self._index, catalogue.model_dump_json(indent=1).encode())
         self._settle()
+
+    def _commit(self, catalogue: Catalogue) -> None:
+        """Also deletes the files that no entry needs, for which it opens every bundle."""
+        self._settle()  # the bundle's name must be on disk before the catalogue that cites it
+        self._write(catalogue)
         kept = {self._path(d) for e in catalogue.entries for d in (e.digest, *e.sides.values())}
         for path in {*self._folder.glob("*.flawbox"), *self._folder.glob(".*.part")} - kept:
             path.unlink()

@@ -16,7 +16,6 @@ from edge.box.box import Box
 from edge.config.screen import ScreenSettings, is_loopback
 from edge.config.secrets import read_secret
 from edge.outputs.screen.builds import Builds
-from edge.outputs.screen.certificate import tls_context
 from edge.outputs.screen.describing import Describer
 from edge.outputs.screen.guard import guarded
 from edge.outputs.screen.installing import Installing
@@ -45,7 +44,11 @@ class ScreenServer:
                 f"[screen]: listening on {settings.host!r} needs a password in password_file"
             )
         state_dir = box.config.box.state_dir
-        tls = tls_context(settings, state_dir) if settings.uses_https else None
+        tls = None
+        if settings.uses_https:
+            from edge.outputs.screen.certificate import tls_context  # 8 MB, so only when needed
+
+            tls = tls_context(settings, state_dir)
         self._settings = settings
         self._thread: Thread | None = None
         journal = Journal(state_dir / JOURNAL_FILE)
