@@ -2,18 +2,21 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from edge.base.classes import by_severity
+from edge.base.findings import ClassTotal
 from edge.base.result import Result
 from edge.tasks.layer.verdicts.tally import PartTally
 from edge.tools.report.plate import PlateMap
 
 MOST_PICTURES = 12
+_TOTALS = TypeAdapter(dict[str, ClassTotal])
 
 
 @dataclass
@@ -56,7 +59,7 @@ def _without_lists(result: Result) -> Result:
     """Hundreds of parts and defects in each of thousands of layers would fill the memory."""
     lists: dict[str, object] = {"parts": {}, "other_parts": [], "out_of_view": []}
     cad = result.cad and result.cad.model_copy(update=lists)
-    return result.model_copy(update={"cad": cad, "defects": []})
+    return result.model_copy(update={"cad": cad, "defects": [], "totals": {}})
 
 
 class BuildSummary:
@@ -71,7 +74,8 @@ class BuildSummary:
         mm_per_pixel: float | None = None,
     ) -> None:
         self.name = name
-        self.layers: dict[int, Result] = {}
+        self.layers: dict[int, Result] = {}  # without their lists and totals
+        self._totals: dict[int, bytes] = {}  # as JSON, which takes a tenth of the memory
         self.unnumbered: list[Result] = []
         self.plate, tally = PlateMap(), PartTally()
         for whole in results:
@@ -84,6 +88,7 @@ class BuildSummary:
                 result.verdict == "fail" or self.layers.get(result.layer, result).verdict != "fail"
             ):
                 self.layers[result.layer] = result
+                self._totals[result.layer] = _TOTALS.dump_json(whole.totals)
         self.layers = dict(sorted(self.layers.items()))
         self.cad = next((r.cad for r in reversed(self.layers.values()) if r.cad), None)
         self.size = next((r.size for r in self.layers.values() if r.size), None)
@@ -96,14 +101,13 @@ class BuildSummary:
         self.step_warning = self._check_step()
         self.part_verdicts = tally.verdict()
         self._mm_per_pixel = mm_per_pixel
-        totals = [total for result in self.layers.values() for total in result.totals.values()]
-        self.in_mm = bool(totals) and all(total.area_mm2 is not None for total in totals)
+        self.in_mm = {total.area_mm2 is not None for total in self._every_total()} == {True}
         self.has_cad = any(result.height_mm is not None for result in self.layers.values())
         self._height = self._fit_height(layer_um)
         self.classes: dict[str, ClassSeries] = {}
         self.parts: dict[str, dict[str, Tally]] = {}
-        for layer, result in self.layers.items():
-            self._add(layer, result)
+        for layer in self.layers:
+            self._add(layer)
         self.classes = {name: self.classes[name] for name in by_severity(self.classes)[::-1]}
 
     def height_mm(self, layer: float) -> float | None:
@@ -121,7 +125,7 @@ class BuildSummary:
         """[2, 3]: from pixels to millimetres. Without CAD, from the frame's bottom left corner."""
         if self.cad:
             return np.reshape(self.cad.to_machine, (2, 3))
-        totals = (t for r in self.layers.values() for t in r.totals.values() if t.area_mm2)
+        totals = (total for total in self._every_total() if total.area_mm2)
         largest = max(totals, key=lambda total: total.area, default=None)
         scale = math.sqrt((largest.area_mm2 or 0) / largest.area) if largest else self._mm_per_pixel
         if not scale or not self.size:
@@ -150,7 +154,17 @@ class BuildSummary:
         scored = [layer for layer, result in self.layers.items() if result.score]
         scored.sort(key=lambda layer: -(self.layers[layer].score or 0))
         chosen = set(list(dict.fromkeys(peaks + scored))[:MOST_PICTURES])
-        return [self.layers[layer] for layer in scored if layer in chosen]
+        return [
+            self.layers[layer].model_copy(update={"totals": self._totals_of(layer)})
+            for layer in scored
+            if layer in chosen
+        ]
+
+    def _totals_of(self, layer: int) -> dict[str, ClassTotal]:
+        return _TOTALS.validate_json(self._totals[layer])
+
+    def _every_total(self) -> Iterator[ClassTotal]:
+        return (total for layer in self.layers for total in self._totals_of(layer).values())
 
     def _check_step(self) -> str | None:
         rises = Counter(high - low for low, high in pairwise(self.layers))
@@ -166,8 +180,8 @@ class BuildSummary:
             "as never seen. If the numbers rise in other steps, give --layer-step."
         )
 
-    def _add(self, layer: int, result: Result) -> None:
-        for name, total in result.totals.items():
+    def _add(self, layer: int) -> None:
+        for name, total in self._totals_of(layer).items():
             series = self.classes.get(name) or self.classes.setdefault(name, ClassSeries())
             if not total.area:
                 continue
