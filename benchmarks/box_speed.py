@@ -7,6 +7,7 @@ a layer bundle gets PNG pairs.
 With --images, frames are tiled from those images at their own pixel scale, which is what a bundle
 trained on them needs in order to give verdicts and not errors.
 With --products, a board bundle is installed under that many names, and triggers change among them.
+Then a backlog of files changes among them too, which takes the most memory.
 """
 
 import argparse
@@ -17,10 +18,12 @@ import statistics
 import tempfile
 import time
 import urllib.request
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.running import cost_of_process
 from edge.base.sizes import parse_size
 from edge.bundle.archive import bundle_path, load_bundle
 from edge.imaging.images import encode_image, list_images, read_image
@@ -38,15 +41,22 @@ from tests.edge.box.rig import (
 from tests.edge.box.soak import TOY_BOX, toy_daemon
 
 WARM_UP = 2
+PRODUCT_RULE = '[[products]]\npart_id = "^decor {0} "\nproduct = "decor {0}"\n'
 
 
-def make_files(task: str, size: tuple[int, int], images: Path | None) -> dict[str, bytes]:
+def make_files(
+    task: str,
+    size: tuple[int, int],
+    images: Path | None,
+    defects: Sequence[str] = ("scratch",),
+    seed: int = 0,
+) -> dict[str, bytes]:
     """One part's files, by their place in the watched folder."""
     if task == "layer":
         layer = SimulatedBuild(0, size).layer(5)
         frames = {"job/fusion/{}.png": layer.fusion, "job/spread/{}.png": layer.spread}
     else:
-        frames = {"{}.jpg": render_board(np.random.default_rng(0), size, ["scratch"]).image}
+        frames = {"{}.jpg": render_board(np.random.default_rng(seed), size, defects).image}
     for name in frames if images else []:
         found = list_images(images / name.split("/")[1] if task == "layer" else images)
         tile = read_image(found[len(found) // 2])[: size[1], : size[0]]
@@ -57,12 +67,17 @@ def make_files(task: str, size: tuple[int, int], images: Path | None) -> dict[st
 
 class Bench:
     def __init__(
-        self, folder: Path, bundle: str, broker: Mosquitto, still: Path | None = None
+        self,
+        folder: Path,
+        bundle: str,
+        broker: Mosquitto,
+        still: Path | None = None,
+        more: str = "",
     ) -> None:
         folder.mkdir()
         shutil.copy(bundle_path(bundle), folder / "model.flawbox")
         self.folder, self.port, self.arrivals = folder, free_port(), []
-        toml = f"{TOY_BOX if still else FOLDER}[screen]\nport = {self.port}"
+        toml = f"{TOY_BOX if still else FOLDER}{more}[screen]\nport = {self.port}"
         self.box = toy_daemon(folder, broker, toml, still)
         self.scada = Subscriber(broker.port, PREFIX + "result", on_message=self._receive)
 
@@ -81,8 +96,25 @@ class Bench:
         self.scada.__exit__()
 
     def peak_mb(self) -> float:
-        status = Path(f"/proc/{self.box.process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+        return cost_of_process(self.box.process.pid)[1]
+
+    def install(self, count: int) -> list[str]:
+        library = Library(self.folder / "state")
+        bundle = load_bundle(self.folder / "model.flawbox")
+        return [library.install(bundle, f"decor {n}", select=False).name for n in range(count)]
+
+    def deliver(self, files: dict[str, bytes], numbers: Iterable[object]) -> float:
+        """All at once. Returns when that was."""
+        moves = []
+        for number in numbers:
+            for index, (name, content) in enumerate(files.items()):
+                (draft := self.folder / f"{number}-{index}").write_bytes(content)
+                moves.append((draft, self.folder / "incoming" / name.format(number)))
+        began = time.time()
+        for draft, path in moves:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.rename(path)
+        return began
 
     def inspector_seconds(self) -> float:
         """In total so far."""
@@ -106,27 +138,15 @@ def report(what: str, seconds: list[float], inspector: list[float]) -> None:
 
 
 def through_folder(bench: Bench, files: dict[str, bytes], frames: int) -> None:
-    def deliver(numbers: range) -> float:
-        moves = []
-        for number in numbers:
-            for index, (name, content) in enumerate(files.items()):
-                (draft := bench.folder / f"{number}-{index}").write_bytes(content)
-                moves.append((draft, bench.folder / "incoming" / name.format(number)))
-        began = time.time()
-        for draft, path in moves:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.rename(path)
-        return began
-
     latencies, inspector = [], []
     for number in range(1, WARM_UP + frames + 1):
-        before, began = bench.inspector_seconds(), deliver(range(number, number + 1))
+        before, began = bench.inspector_seconds(), bench.deliver(files, [number])
         latencies.append(bench.await_results(number) - began)
         inspector.append(bench.inspector_seconds() - before)
         time.sleep(0.3)
     report("one file to its result", latencies[WARM_UP:], inspector[WARM_UP:])
     first = WARM_UP + frames + 1
-    deliver(range(first, first + WARM_UP + frames))
+    bench.deliver(files, range(first, first + WARM_UP + frames))
     began = bench.await_results(first + WARM_UP - 1)
     steady = (bench.await_results(first + WARM_UP + frames - 1) - began) / frames
     print(f"  steady state: {steady * 1000:.0f} ms per part")
@@ -146,8 +166,7 @@ def through_triggers(bench: Bench, frames: int) -> None:
 
 def through_products(bench: Bench, count: int) -> None:
     """Each change is to a product that is not loaded, and is followed by a part without one."""
-    library, bundle = Library(bench.folder / "state"), load_bundle(bench.folder / "model.flawbox")
-    names = [library.install(bundle, f"decor {n}", select=False).name for n in range(count)]
+    names = bench.install(count)
     seconds = []
     for name in np.repeat(names, 2).tolist():
         before, began = len(bench.arrivals), time.time()
@@ -160,6 +179,14 @@ def through_products(bench: Bench, count: int) -> None:
         f"  a change among {count} products delays the result by: "
         f"median {np.median(added):.0f} ms, worst {added.max():.0f} ms"
     )
+
+
+def through_mixed_backlog(bench: Bench, files: dict[str, bytes], count: int) -> None:
+    """Three parts of each product in turn."""
+    names = np.repeat(bench.install(count), 3).tolist()
+    bench.deliver(files, (f"{name} no {number}" for number, name in enumerate(names)))
+    bench.await_results(len(names))
+    assert [result["product"] for _, result in bench.arrivals] == names
 
 
 def main() -> None:
@@ -185,6 +212,11 @@ def main() -> None:
                 if given.products:
                     print(f"  peak memory with one product {bench.peak_mb():.0f} MB")
                     through_products(bench, given.products)
+        if task == "board" and given.products:
+            print("a backlog that changes among the products")
+            rules = "".join(map(PRODUCT_RULE.format, range(given.products)))
+            with Bench(Path(scratch, "mixed"), given.bundle, broker, more=rules) as bench:
+                through_mixed_backlog(bench, files, given.products)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 python -m benchmarks.speed [PART ...] [--board BUNDLE [IMAGES]] ... [--layer BUNDLE]
 
 Without a PART it gives the headline figures: `ratios` and `daemon`. `all` runs every part.
-A board bundle is timed on simulated boards, or on frames tiled from the folder IMAGES.
+A board bundle is timed on simulated boards, good and scratched, or on frames tiled from the
+folder IMAGES.
 """
 
 import argparse
@@ -25,34 +26,47 @@ OTHER_PARTS = {
     "layers": ["layers"],
     "calibration": ["calibration"],
     "history": ["history"],
+    "growth": ["growth"],
 }
 PEERS = {"board": ["board", "board-int8"], "layer": ["layer"]}
-WARM_UP, FRAMES, PRODUCTS = 5, 40, 40
+SKIPPED = 6  # parts at each end: the first warm up, and the last have the cores to themselves
+FRAMES, DIFFERENT_BOARDS, PRODUCTS = 40, 5, 40
 
 
 def module(name: str, *arguments: object) -> list[str]:
     return [sys.executable, "-m", f"benchmarks.{name}", *map(str, arguments)]
 
 
-def write_parts(task: str, images: Path | None, folder: Path) -> None:
+def write_parts(task: str, kind: str, images: Path | None, folder: Path) -> None:
+    import PIL.Image
+
     from benchmarks.box_speed import make_files
     from edge.tasks.registry import TASKS
 
-    for name, content in make_files(task, TASKS[task].usual_size, images).items():
-        for number in range(1, WARM_UP + FRAMES + 1):
-            (path := folder / name.format(number)).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+    size, defects = TASKS[task].usual_size, ["scratch"] if kind == "scratched" else []
+    different = 1 if images or task == "layer" else DIFFERENT_BOARDS
+    for seed in range(different):
+        for name, content in make_files(task, size, images, defects, seed).items():
+            (first := folder / name.format(seed + 1)).parent.mkdir(parents=True, exist_ok=True)
+            first.write_bytes(content)
+            if kind == "saved by Pillow":
+                PIL.Image.open(first).copy().save(first)
+            for number in range(seed + different, FRAMES + 2 * SKIPPED, different):
+                (folder / name.format(number + 1)).hardlink_to(first)
 
 
-def ratio_row(task: str, peers: dict[str, float], bundle: str, images: str | None = None) -> str:
+def ratio_row(
+    task: str, kind: str, peers: dict[str, float], bundle: str, images: str | None = None
+) -> str:
     """`flawbox inspect` on a folder, with every check that the bundle has."""
     with tempfile.TemporaryDirectory() as folder:
-        apart(write_parts, task, images and Path(images), Path(folder))
+        apart(write_parts, task, kind, images and Path(images), Path(folder))
         run = run_flawbox("inspect", bundle, folder, "--json")
-    seconds = (run.line_times[WARM_UP + FRAMES - 1] - run.line_times[WARM_UP - 1]) / FRAMES
+    seconds = (run.line_times[SKIPPED + FRAMES - 1] - run.line_times[SKIPPED - 1]) / FRAMES
     verdicts = Counter(json.loads(line)["verdict"] for line in run.lines)
     ratios = ", ".join(f"{peers[name] / seconds:.1f}x {name}" for name in PEERS[task])
-    return f"| {Path(bundle).name} | {1000 * seconds:.0f} ms | {ratios} | {dict(verdicts)} |"
+    title = f"{Path(bundle).name}, {kind}"
+    return f"| {title} | {1000 * seconds:.0f} ms | {ratios} | {dict(verdicts)} |"
 
 
 def print_ratios(boards: list[list[str]], layer: str, yardstick: Path | None) -> None:
@@ -65,8 +79,11 @@ def print_ratios(boards: list[list[str]], layer: str, yardstick: Path | None) ->
     print("Yardsticks:", ", ".join(f"{name} {seconds:.2f} s" for name, seconds in peers.items()))
     print("| Bundle | File to result | Against the yardsticks | Verdicts |\n|---|---|---|---|")
     for board in boards:
-        print(ratio_row("board", peers, *board), flush=True)
-    print(ratio_row("layer", peers, layer))
+        for kind in ["tiled"] if board[1:] else ["good", "scratched"]:
+            print(ratio_row("board", kind, peers, *board), flush=True)
+    # They filter a PNG's rows in different ways, and the decoding time depends on that.
+    for kind in ("saved by OpenCV", "saved by Pillow"):
+        print(ratio_row("layer", kind, peers, layer), flush=True)
 
 
 def print_daemon(boards: list[list[str]]) -> None:
