@@ -1,10 +1,7 @@
 """Runs parts through an inspector, several at a time, so that no core waits for another."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -25,37 +22,33 @@ def inspect_parts(
     parts: Sequence[WholePart],
     use: Callable[[int, Inspection], None] | None = None,
 ) -> Iterator[Result]:
-    """`use` gets each part's index and pictures, on a thread, before its result is given."""
+    """`use` gets each part's index and pictures, on any thread, before its result is given."""
     reuse_freed_memory()
-    bundle = inspector.first.bundle
+    bundle, threads = inspector.first.bundle, min(usable_cores(), _MOST_AT_ONCE)
 
-    def finish(index: int, part: WholePart, inspection: Inspection) -> Result:
+    def inspect(index: int) -> tuple[WholePart, Inspection]:
+        inspection = _inspect(inspector, parts[index])
         if use:
             use(index, inspection)
-        reason = inspection.reason and printable(inspection.reason)
-        return replace(inspection, reason=reason).result(
-            part_id=part.name and printable(part.name),
-            build=part.build and printable(part.build),
-            layer=part.layer,
-            written_at=part.written_at,
-            product=bundle.manifest.name,
-            model=bundle.id,
-        )
+        return parts[index], _without_pictures(inspection)
 
-    with ThreadPoolExecutor(1) as user:
-        finishing: deque[Future[Result]] = deque()
-        for index, inspection in enumerate(_inspections(inspector, parts)):
-            finishing.append(user.submit(finish, index, parts[index], inspection))
-            if len(finishing) > bool(use):
-                yield finishing.popleft().result()
-        yield from (future.result() for future in finishing)
+    # One build at a time, since the inspector holds the CAD of one.
+    for _, indices in groupby(range(len(parts)), lambda index: parts[index].build):
+        for part, inspection in map_ahead(inspect, indices, threads):
+            reason = inspection.reason and printable(inspection.reason)
+            yield replace(inspection, reason=reason).result(
+                part_id=part.name and printable(part.name),
+                build=part.build and printable(part.build),
+                layer=part.layer,
+                written_at=part.written_at,
+                product=bundle.manifest.name,
+                model=bundle.id,
+            )
 
 
-def _inspections(inspector: PartInspector, parts: Sequence[WholePart]) -> Iterator[Inspection]:
-    """One build at a time, since the inspector holds the CAD of one."""
-    threads = min(usable_cores(), _MOST_AT_ONCE)
-    for _, of_one_build in groupby(parts, lambda part: part.build):
-        yield from map_ahead(partial(_inspect, inspector), of_one_build, threads)
+def _without_pictures(inspection: Inspection) -> Inspection:
+    sides = {name: _without_pictures(side) for name, side in inspection.sides.items()}
+    return replace(inspection, picture=None, cells=None, scores=None, sides=sides)
 
 
 def _inspect(inspector: PartInspector, part: WholePart) -> Inspection:

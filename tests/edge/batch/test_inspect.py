@@ -10,6 +10,8 @@ from edge.tasks.board.stored_files import find_boards
 from edge.tasks.layer.stored_files import find_layers
 from edge.tasks.pairing import PairingSettings
 from edge.tools.batch.pictures import output_names
+from edge.tools.batch.running import inspect_parts
+from edge.tools.batch.session import adjustments_from, opened
 from tests.layer_files import write_build, write_registration
 from tests.toy_bundles import board_bundle, board_image, layer_bundle
 
@@ -90,6 +92,20 @@ def test_a_build_is_inspected_in_layer_order_with_its_cad(inspect, tmp_path):
     assert damage["parts"] == {"7": 300}
     assert (read_image(tmp_path / "out/10.mask.png") == damage["mask_value"]).sum() == 300
     assert not (tmp_path / "out/11.mask.png").exists()
+
+
+def test_layers_that_are_inspected_at_once_each_get_their_own_builds_cad(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge.tools.batch.running.usable_cores", lambda: 4)
+    save_bundle(layer_bundle(), model := tmp_path / "model.flawbox")
+    for first in (10, 20, 30):
+        build = write_build(tmp_path / f"jobs/{first}", {layer: [] for layer in range(1, 7)})
+        write_registration(build / "registration.json")
+        for layer in range(1, 7):
+            write_image(build / f"cad/{layer}.png", np.full((240, 320), first + layer, np.uint8))
+    own_cad = adjustments_from(tmp_path / "jobs/{build}/cad", None)
+    with opened(str(model), [tmp_path / "jobs"], own_cad, None, PairingSettings()) as session:
+        seen = [list(result.cad.parts) for result in inspect_parts(*session)]
+    assert seen == [[str(first + layer)] for first in (10, 20, 30) for layer in range(1, 7)]
 
 
 def test_no_two_inputs_share_an_output(tmp_path):
