@@ -4,7 +4,7 @@ import ctypes
 import platform
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from malloc.h
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # from malloc.h
 
 
 def reuse_freed_memory() -> None:
@@ -14,6 +14,15 @@ def reuse_freed_memory() -> None:
         _GLIBC.mallopt(_MMAP_THRESHOLD, 32 << 20)
         _GLIBC.mallopt(_TRIM_THRESHOLD, 32 << 20)
         _GLIBC.mallopt(_ARENA_MAX, 1)
+
+
+def keep_freed_memory() -> None:
+    """For a command that runs through files: it reuses even whole frames, at a higher peak than
+    a box can afford."""
+    reuse_freed_memory()
+    if _GLIBC:
+        _GLIBC.mallopt(_MMAP_MAX, 0)
+        _GLIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)
 
 
 def release_freed_memory() -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from edge.base.allocator import reuse_freed_memory
+from edge.base.allocator import keep_freed_memory
 from edge.base.errors import FlawboxError
 from edge.base.folders import printable
 from edge.base.parallel import map_ahead, usable_cores
@@ -23,7 +23,7 @@ def inspect_parts(
     use: Callable[[int, Inspection], None] | None = None,
 ) -> Iterator[Result]:
     """`use` gets each part's index and pictures, on any thread, before its result is given."""
-    reuse_freed_memory()
+    keep_freed_memory()
     bundle, threads = inspector.first.bundle, min(usable_cores(), _MOST_AT_ONCE)
 
     def inspect(index: int) -> tuple[WholePart, Inspection]:
