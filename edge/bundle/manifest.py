@@ -107,11 +107,13 @@ class SecondLookRules(Record):
     """Which spots of a board are looked at again."""
 
     floor: float
-    """Those that score above this, as a third of the good frames do."""
+    """Those that score above this, as half of the good frames do."""
     most_spots: int = Field(6, ge=1, le=64)
     backbone: str | None = None
     """The pretrained network that describes them. Without one, their scores are only averaged
     over shifted views."""
+    context: int = Field(154, ge=16, le=1024)
+    """The side, in pixels, of the window around a spot that the backbone sees."""
 
 
 class BoardRules(Record):

@@ -10,13 +10,14 @@ from edge.backends import Backend
 from edge.backends.backbone import CROP, CROP_SIDE
 from edge.imaging.spots import Spot
 
-CONTEXT = 154  # the side of the frame's window that becomes a crop
 TOKENS = 9  # three by three, around the spot
 
 
-def describe(frame: np.ndarray, spots: Sequence[Spot], backend: Backend) -> list[Spot]:
+def describe(
+    frame: np.ndarray, spots: Sequence[Spot], context: int, backend: Backend
+) -> list[Spot]:
     """The spots with their descriptors. `frame` is [H, W, C]."""
-    crops = [crop_around(frame, spot.x, spot.y) for spot in spots]
+    crops = [crop_around(frame, spot.x, spot.y, context) for spot in spots]
     outputs = backend.run({CROP: crop[None]} for crop, _ in crops)
     return [
         replace(spot, descriptor=_tokens_around(output, place))
@@ -24,10 +25,13 @@ def describe(frame: np.ndarray, spots: Sequence[Spot], backend: Backend) -> list
     ]
 
 
-def crop_around(frame: np.ndarray, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
-    """An RGB crop that stays within the frame, and the point's x and y in shares of it."""
+def crop_around(
+    frame: np.ndarray, x: float, y: float, context: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """An RGB crop of up to `context` pixels a side, within the frame, and the point's x and y in
+    shares of it."""
     size, point = np.array(frame.shape[1::-1]), np.array([x, y])
-    sides = np.minimum(size, CONTEXT)
+    sides = np.minimum(size, context)
     centre = np.clip(point, (sides - 1) / 2, size - (sides + 1) / 2)
     window = cv2.getRectSubPix(frame, sides.tolist(), centre.tolist())
     crop = cv2.resize(window, (CROP_SIDE, CROP_SIDE), interpolation=cv2.INTER_AREA)

@@ -25,6 +25,8 @@ class Label(Record):
     """A defective frame's sort of defect."""
     marked: bool = False
     """All its spots lie on a mask. Otherwise a defect is only known to be among them."""
+    top: float = 0
+    """The small network's highest score, before any averaging."""
     rest: float = 0
     """The highest score outside its spots."""
 

@@ -1,7 +1,7 @@
 """Fits how a spot's three signals add up. It needs only numpy, so a box can do it too.
 
 They are the small network's score, the spot's distance from the good spots, and, once there are
-labelled defects, a linear head.
+labelled defects, a classifier: the head.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,13 +13,14 @@ import safetensors.numpy
 
 from edge.tasks.board.second_look.describing import TOKENS
 from edge.tasks.board.second_look.examples import Example, examples_from_arrays, examples_to_arrays
+from edge.tasks.board.second_look.head import Head, fit_head, summarize
 
 _ODDEST_TOKENS = 3
-_DISTANCE_WEIGHT, _HEAD_WEIGHT = 0.5, 1.3  # against the score's 1, each in units of its spread
+_DISTANCE_WEIGHT, _HEAD_WEIGHT = 0.6, 1.7  # against the score's 1, each in units of its spread
 _FRAMES_FOR_HALF_WEIGHT = 3  # a head from few defective frames is trusted less
 # A few similar frames would give a tiny spread, and so a huge weight to that signal.
 _LEAST_SPREADS = np.array([0.05, 0.02, 0.3])
-_FOLDS, _NEWTON_STEPS, _PENALTY = 4, 8, 0.3
+_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,15 @@ class Fusion:
     """A fitted second look, with the examples that it rests on."""
 
     examples: Sequence[Example]
-    head: np.ndarray  # on `summarize`, the offset last; zero without labelled defects
+    head: Head  # gives zero without labelled defects
     weights: np.ndarray  # of the score, the distance, the head and 1
     left_out: np.ndarray  # the good examples' spots in order, each fused without its own part
 
     def fuse(self, scores: np.ndarray, descriptors: np.ndarray) -> np.ndarray:
         """Each spot's score, in the small network's unit."""
         distances = _distances(descriptors.reshape(-1, self._bank.shape[1]) @ self._bank.T)
-        witnesses = [scores, distances, summarize(descriptors) @ self.head, np.ones(len(scores))]
-        return self.weights @ np.array(witnesses)
+        odds = self.head.log_odds(summarize(descriptors))
+        return self.weights @ np.array([scores, distances, odds, np.ones(len(scores))])
 
     @cached_property
     def _bank(self) -> np.ndarray:
@@ -52,14 +53,14 @@ class Fusion:
                 yield self.fuse(example.scores, example.descriptors)
 
     def to_bytes(self) -> bytes:
-        fitted = {"head": self.head, "weights": self.weights, "left_out": self.left_out}
+        fitted = self.head.to_arrays() | {"weights": self.weights, "left_out": self.left_out}
         return safetensors.numpy.save(examples_to_arrays(self.examples) | fitted)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Fusion":
         arrays = safetensors.numpy.load(content)
         examples = examples_from_arrays(arrays)
-        fusion = cls(examples, *(arrays[n] for n in ("head", "weights", "left_out")))
+        fusion = cls(examples, Head.from_arrays(arrays), arrays["weights"], arrays["left_out"])
         # A box holds several products, so each good example keeps only a view into the bank.
         spots = fusion._bank.reshape(-1, *examples[0].descriptors.shape[1:])
         for index, example in enumerate(examples):
@@ -87,7 +88,7 @@ def fit_fusion(examples: Sequence[Example]) -> Fusion:
     # Each good spot is judged as a new one would be: without its own part.
     witnesses = np.array([scores, _distances_to_other_parts(descriptors, parts), 0 * scores])
 
-    def fused(head: np.ndarray, head_weight: float) -> Fusion:
+    def fused(head: Head, head_weight: float) -> Fusion:
         spreads = np.maximum([_usual_and_spread(w, frames)[1] for w in witnesses], _LEAST_SPREADS)
         gains = np.array([1, _DISTANCE_WEIGHT, head_weight]) / spreads
         usual, spread = _usual_and_spread(gains @ witnesses, frames)
@@ -96,15 +97,15 @@ def fit_fusion(examples: Sequence[Example]) -> Fusion:
         weights = np.append(scale * gains, offset)
         return Fusion(examples, head, weights, scale * gains @ witnesses + offset)
 
-    plain = fused(np.zeros(summaries.shape[1]), 0)
+    plain = fused(Head.straight(np.zeros(summaries.shape[1] + 1)), 0)
     if not defective:
         return plain
-    defects = np.concatenate([summarize(defect_spots(e, plain).descriptors) for e in defective])
+    defects = [summarize(defect_spots(e, plain).descriptors) for e in defective]
     for fold in np.unique(parts % _FOLDS):
         aside = parts % _FOLDS == fold
-        witnesses[2, aside] = summaries[aside] @ _fit_head(summaries[~aside], defects)
+        witnesses[2, aside] = fit_head(summaries[~aside], defects).log_odds(summaries[aside])
     trust = len(defective) / (len(defective) + _FRAMES_FOR_HALF_WEIGHT)
-    return fused(_fit_head(summaries, defects), _HEAD_WEIGHT * trust)
+    return fused(fit_head(summaries, defects), _HEAD_WEIGHT * trust)
 
 
 def defect_spots(example: Example, fusion: Fusion) -> Example:
@@ -113,12 +114,6 @@ def defect_spots(example: Example, fusion: Fusion) -> Example:
         return example
     top = [fusion.fuse(example.scores, example.descriptors).argmax()]
     return replace(example, scores=example.scores[top], descriptors=example.descriptors[top])
-
-
-def summarize(descriptors: np.ndarray) -> np.ndarray:
-    """[spots, tokens, features] to one row a spot: its middle token, its mean token, and 1."""
-    middle, ones = descriptors[:, descriptors.shape[1] // 2], np.ones((len(descriptors), 1))
-    return np.hstack([middle, descriptors.mean(1), ones])
 
 
 def _distances(cosines: np.ndarray) -> np.ndarray:
@@ -143,19 +138,3 @@ def _usual_and_spread(values: np.ndarray, frames: np.ndarray) -> tuple[float, fl
     highest = np.maximum.reduceat(values, np.unique(frames, return_index=True)[1])
     low, usual, high = np.quantile(highest, [0.25, 0.5, 0.9])
     return float(usual), float(high - low)
-
-
-def _fit_head(good: np.ndarray, defects: np.ndarray) -> np.ndarray:
-    """Logistic regression by Newton's method, in which both classes weigh the same."""
-    centre = np.append(good[:, :-1].mean(0), 0)
-    rows, truth = np.vstack([good, defects]) - centre, np.repeat([0, 1], [len(good), len(defects)])
-    weights = len(truth) / 2 / np.bincount(truth)[truth]
-    penalty = np.append(np.full(len(centre) - 1, _PENALTY * rows[:, :-1].var(0).sum()), 0) + 1e-6
-    head = np.zeros(len(centre))
-    for _ in range(_NEWTON_STEPS):
-        chance = (1 + np.tanh(rows @ head / 2)) / 2
-        slope = rows.T @ (weights * (chance - truth)) + penalty * head
-        curved = rows * np.sqrt(weights * chance * (1 - chance))[:, None]
-        head -= np.linalg.solve(curved.T @ curved + np.diag(penalty), slope)
-    head[-1] -= centre @ head
-    return head

@@ -80,7 +80,7 @@ class SecondLook:
     ) -> list[Spot]:
         """The spots, with a descriptor for each that scores higher than `above`."""
         wanted = [spot.descriptor is None and spot.score > above for spot in spots]
-        new = iter(describe(frame, [*compress(spots, wanted)], backend))
+        new = iter(describe(frame, [*compress(spots, wanted)], self.rules.context, backend))
         return [next(new) if lacks else spot for spot, lacks in zip(spots, wanted, strict=True)]
 
     def example(
@@ -111,11 +111,12 @@ class SecondLook:
             )
             floor = min(self.rules.floor, np.nextafter(judged.max(), np.float32(-np.inf)))
         peaks = find_peaks(judged, stride, floor, most)
-        spots = describe(frame, steady(frame, peaks, self.tiling, backend), backend)
+        spots = self.described(frame, steady(frame, peaks, self.tiling, backend), backend)
         outside = judged.copy()
         for peak in peaks:
             outside[peak.window] = -np.inf
-        label = label.model_copy(update={"rest": float(outside.max(initial=0))})
+        highest = {"top": float(judged.max(initial=0)), "rest": float(outside.max(initial=0))}
+        label = label.model_copy(update=highest)
         return Example(label, np.array([s.score for s in spots], np.float32), _descriptors(spots))
 
     def example_scores(self) -> list[float]:
