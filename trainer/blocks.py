@@ -76,12 +76,19 @@ class Stem(nn.Module):
 
     @torch.no_grad()
     def set_pixel_kernels(self, kernels: torch.Tensor) -> None:
+        kernels = kernels.to(self.kernels.device)
         whitened = torch.linalg.solve(self.whitening, kernels.flatten(1), left=False)
         self.kernels.copy_((whitened * self.kernels.norm() / whitened.norm()).view_as(kernels))
 
     def pixel_kernels(self) -> torch.Tensor:
         with torch.autocast(self.kernels.device.type, enabled=False):
             return (self.kernels.flatten(1) @ self.whitening).view(self.kernels.shape)
+
+
+def stored_pixel_kernels(weights: dict[str, torch.Tensor]) -> torch.Tensor:
+    """The stem's kernels in a network's stored weights, as they act on pixels."""
+    kernels = weights["stem.kernels"]
+    return (kernels.flatten(1) @ weights["stem.whitening"]).view_as(kernels)
 
 
 class _FoldedStem(nn.Module):

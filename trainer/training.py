@@ -2,6 +2,7 @@
 
 import torch
 
+from edge.base.allocator import reuse_freed_memory
 from edge.base.errors import FlawboxError
 from edge.base.messages import TaskName
 from edge.bundle.archive import save_bundle
@@ -18,6 +19,7 @@ def train(task: TaskName, options: TrainOptions, started: float) -> None:
     else:
         from trainer.layer.training import train_layer as train_task
 
+    reuse_freed_memory()
     torch.manual_seed(options.seed)
     with open_machine() as machine:
         bundle = train_task(TrainingJob.begin(task, options, machine, started))

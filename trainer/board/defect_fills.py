@@ -58,6 +58,13 @@ class Fills:
         lift = log_uniform(self._rng, 0.1, 0.8) * (_colour(pixels).mean() + 20)
         return pixels + lift * self._hue(pixels, 0.15) * self._mottle(pixels)
 
+    def incise(self, pixels: np.ndarray) -> np.ndarray:
+        """Darker or lighter by a few times the surface's finest grain."""
+        grey = to_grey(pixels)
+        grain = max(np.abs(grey - cv2.blur(grey, (5, 5))).mean(), 1.2)
+        depth = min(grain * log_uniform(self._rng, 3, 12) / (grey.mean() + 1), 0.8)
+        return pixels * np.float32(1 - depth if self._rng.random() < 0.8 else 1 + depth)
+
     def tint(self, pixels: np.ndarray) -> np.ndarray:
         faded = pixels + (to_grey(pixels)[..., None] - pixels) * self._rng.uniform(-0.8, 0.9)
         return faded * self._hue(pixels, 0.08) * self._rng.uniform(0.7, 1.0)

@@ -54,21 +54,13 @@ def band(rng: np.random.Generator) -> np.ndarray:
 
 def crack(rng: np.random.Generator) -> np.ndarray:
     """A line, from a straight scratch to a jagged crack that opens and closes."""
-    steps = int(log_uniform(rng, 6, 70))
-    heading = _direction(rng) + np.cumsum(rng.normal(0, log_uniform(rng, 0.005, 0.15), steps))
-    heading += rng.normal(0, rng.uniform(0, 0.7), steps) * (rng.random() < 0.6)
-    path = np.cumsum(3 * np.stack([np.cos(heading), np.sin(heading)], 1), 0)
-    width = log_uniform(rng, 1, 9)
-    widths = width * np.exp(rng.uniform(0, 0.5) * smooth_noise(rng, 1, steps, 5)[0])
-    # Drawn at twice the size, so that widths below one pixel exist.
-    points = np.round(2 * (path - path.min(0) + 2 * width + 2)).astype(int)
-    canvas = np.zeros((points.max(0) + int(4 * width) + 4)[::-1], np.uint8)
-    for start, end, thickness in zip(points.tolist(), points[1:].tolist(), widths, strict=False):
-        cv2.line(canvas, start, end, 255, max(1, round(2 * thickness)))
-    line = cv2.resize(canvas, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.GaussianBlur(
-        line.astype(np.float32) / 255, (0, 0), rng.uniform(0.3, 0.5 + width / 4)
-    )
+    return _line(rng, log_uniform(rng, 1, 9))
+
+
+def hairline(rng: np.random.Generator) -> np.ndarray:
+    """A crack of about a pixel's width, at full strength where it is widest."""
+    line = _line(rng, rng.uniform(0.5, 2))
+    return np.asarray(line / line.max())
 
 
 def shard(rng: np.random.Generator) -> np.ndarray:
@@ -80,6 +72,23 @@ def shard(rng: np.random.Generator) -> np.ndarray:
     canvas = np.zeros((int(2 * radius) + 5,) * 2, np.float32)
     cv2.fillPoly(canvas, [points.astype(np.int32)], 1)
     return cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.4, 1.2))
+
+
+def _line(rng: np.random.Generator, width: float) -> np.ndarray:
+    steps = int(log_uniform(rng, 6, 70))
+    heading = _direction(rng) + np.cumsum(rng.normal(0, log_uniform(rng, 0.005, 0.15), steps))
+    heading += rng.normal(0, rng.uniform(0, 0.7), steps) * (rng.random() < 0.6)
+    path = np.cumsum(3 * np.stack([np.cos(heading), np.sin(heading)], 1), 0)
+    widths = width * np.exp(rng.uniform(0, 0.5) * smooth_noise(rng, 1, steps, 5)[0])
+    # Drawn at twice the size, so that widths below one pixel exist.
+    points = np.round(2 * (path - path.min(0) + 2 * width + 2)).astype(int)
+    canvas = np.zeros((points.max(0) + int(4 * width) + 4)[::-1], np.uint8)
+    for start, end, thickness in zip(points.tolist(), points[1:].tolist(), widths, strict=False):
+        cv2.line(canvas, start, end, 255, max(1, round(2 * thickness)))
+    line = cv2.resize(canvas, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.GaussianBlur(
+        line.astype(np.float32) / 255, (0, 0), rng.uniform(0.3, 0.5 + width / 4)
+    )
 
 
 def _direction(rng: np.random.Generator) -> float:

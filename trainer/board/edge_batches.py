@@ -14,12 +14,13 @@ from trainer.board.defects import DefectPainter
 from trainer.board.edge_network import REPAIR_UNIT, EdgeScorer
 from trainer.board.lessons import Lesson
 from trainer.board.patches import PatchPool
+from trainer.board.real_defects import Cutout
 
 BATCH, SIDE = 8, 192
 UNTOUCHED_SHARE = 0.25
 _LESSONS_PER_TILE = 60  # with more of them, they take more of a batch
 _FALSE_ALARM_TILES = 192
-_ZOOM, _GAIN, _GAMMA, _WHITE_BALANCE = 0.15, 0.12, 0.08, 0.015
+_ZOOM, _GAIN, _GAMMA, _WHITE_BALANCE = 0.25, 0.2, 0.15, 0.015
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,12 @@ class EdgeBatches:
     pool: PatchPool
     textures: Sequence[np.ndarray]
     lessons: Sequence[Lesson]
+    cutouts: Sequence[Cutout] = ()
     blemishes: Sequence[np.ndarray] = ()
     lesson_shares: np.ndarray | None = None  # how often each is drawn; alike at first
 
     def __call__(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        painter = DefectPainter(rng, self.textures, self.pool.patches, self.blemishes)
+        painter = DefectPainter(rng, self.textures, self.pool.patches, self.blemishes, self.cutouts)
         # A frame narrower than SIDE gives smaller tiles, since padding would hide its real border.
         shares = np.array([pool.shares.sum() for pool in self._pools.values()])
         side = int(rng.choice(list(self._pools), p=shares / shares.sum()))

@@ -9,13 +9,14 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from trainer.blocks import STEM_STRIDE, for_export
+from trainer.blocks import STEM_STRIDE, for_export, stored_pixel_kernels
 from trainer.board.blemishes import find_blemishes
 from trainer.board.edge_batches import EdgeBatches
 from trainer.board.edge_network import EdgeAutoencoder, EdgeScorer
 from trainer.board.lessons import Lesson
 from trainer.board.patches import balanced_pool
 from trainer.board.prototypes import choose_prototypes
+from trainer.board.real_defects import lift_defects
 from trainer.board.recipe import BoardRecipe
 from trainer.board.survey import BoardReader, SurveyedFrame
 from trainer.board.teacher import Teacher
@@ -28,9 +29,13 @@ from trainer.recipe import Batch
 _SEARCHES = (0.1, 0.25, 0.45, 0.7)  # when it looks for blemishes, in shares of the time
 _STEPS_BEFORE_SEARCH = 100
 _SEARCHED_TILES = _DESCRIBED_TILES = 768
-_TAUGHT_TILES = 4  # of a batch: the teacher costs twice as much as the network's own step
+_TAUGHT_TILES = 2  # of a batch: for each, the teacher costs a third of the network's whole step
+_RATE, _WEIGHT_DECAY = 0.004, 0.05
+_GENTLE_RATE = 0.001  # at the full rate it would forget what it knew
+_OF_ONE_DECOR = ("prototypes", "from_teacher.", "stem.mean", "stem.whitening", "stem.kernels")
 _SURE_ODDS, _LEAST_NEED = 2.0, 0.1
-_REPAIR_WEIGHT, _DESCRIPTOR_WEIGHT = 2.0, 6.0
+_RANKING_WEIGHT, _REPAIR_WEIGHT, _DESCRIPTOR_WEIGHT = 0.3, 2.0, 6.0
+_BLOCK, _LEAST_DAMAGED = 12, 0.03  # cells a side, and the share of them that makes a block count
 
 
 class EdgeRecipe(BoardRecipe):
@@ -53,15 +58,25 @@ class EdgeRecipe(BoardRecipe):
         self.network = EdgeAutoencoder(reader.channels)
         self._teacher = Teacher(job.options.backbone_weights, self.network.from_teacher)
         pool = balanced_pool(frames, reader, self.patch, rng)
-        self.batches = EdgeBatches(pool, load_textures(job.options.textures, rng), lessons)
+        textures = load_textures(job.options.textures, rng)
+        self.batches = EdgeBatches(pool, textures, lessons, lift_defects(lessons))
 
         self.network.stem.adapt_to(torch.from_numpy(self.batches.good_tiles(rng, 96)))
         for module in (self.network, self._teacher):
             module.to(machine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         with machine.autocast():
             self._teacher.adapt_to([machine.place(self.batches(rng))["tile"] for _ in range(12)])
-        rate = 0.001 if job.previous else 0.004  # at the full rate it would forget what it knew
-        self.optimizers = edge_optimizers(self.network, rate, weight_decay=0.05)
+        self.optimizers = edge_optimizers(self.network, _RATE, _WEIGHT_DECAY)
+
+    def start_from(self, weights: dict[str, torch.Tensor], same_decor: bool) -> None:
+        """From another decor it takes how defects look, but not what counts as good surface."""
+        if same_decor:
+            self.network.load_state_dict(weights)
+            self.optimizers = edge_optimizers(self.network, _GENTLE_RATE, _WEIGHT_DECAY)
+        else:
+            general = {k: v for k, v in weights.items() if not k.startswith(_OF_ONE_DECOR)}
+            self.network.load_state_dict(general, strict=False)
+            self.network.stem.set_pixel_kernels(stored_pixel_kernels(weights))
 
     def train(self, run: Run, rng: np.random.Generator) -> None:
         for share in _SEARCHES:
@@ -76,6 +91,7 @@ class EdgeRecipe(BoardRecipe):
         taught = self._teacher(batch["tile"][:_TAUGHT_TILES])
         return (
             _damage_loss(odds, batch["mask"])
+            + _RANKING_WEIGHT * _ranking_loss(odds, batch["mask"])
             + _REPAIR_WEIGHT * F.smooth_l1_loss(repair, batch["repair"], beta=0.25)
             + _DESCRIPTOR_WEIGHT * F.mse_loss(descriptors[:_TAUGHT_TILES], taught)
         )
@@ -142,3 +158,13 @@ def _damage_loss(odds: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     clear = (alarms * ~near).flatten()
     worst = clear.topk(len(clear) // 100, sorted=False).values.mean()
     return (missed + worst) / 2 + 2 * clear.mean() + (alarms * near * (damaged == 0)).mean()
+
+
+def _ranking_loss(odds: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """A board is judged by its peak, so each defect's peak should top that of every good area."""
+    smooth, cells = F.avg_pool2d(odds, 3, 1, 1), F.max_pool2d(mask[:, None].float(), STEM_STRIDE)
+    good = smooth.masked_fill(F.max_pool2d(cells, 5, 1, 2) > 0, -torch.inf).amax((1, 2, 3))
+    block = min(_BLOCK, *odds.shape[2:])
+    peaks = F.max_pool2d(smooth.masked_fill(cells == 0, -torch.inf), block)
+    defects = peaks[F.avg_pool2d(cells, block) > _LEAST_DAMAGED]
+    return F.softplus(good - defects[:, None]).sum() / max(len(good) * len(defects), 1)

@@ -15,6 +15,7 @@ from edge.inspector.preparing import choose_calibrations
 from export.evidence import Evidence, KnownFrame, tile_at
 from trainer.board.dataset import BoardSample, board_samples
 from trainer.board.defects import DefectPainter
+from trainer.board.holding_out import held_out_defects
 from trainer.board.survey import INPUT, READ_THREADS, BoardReader, read_frames
 from trainer.board.textures import load_textures
 from trainer.fingerprint import digest
@@ -36,7 +37,8 @@ def board_evidence(bundle: Bundle, root: Path) -> Evidence:
         raise FlawboxError(f"{root}: holds no good image that {manifest.name} was not trained on")
     good = list(_within(GOOD_PIXELS, _known(held_out, reader)))
     marked = [sample for sample in samples if sample.mask_path]
-    real = list(_within(DEFECTIVE_PIXELS, _known(marked[2::3], reader)))
+    checked = [sample for sample in held_out_defects(samples) if sample.mask_path]
+    real = list(_within(DEFECTIVE_PIXELS, _known(checked, reader)))
 
     painter = DefectPainter(rng, load_textures(None, rng), [frame.stack for frame in good])
     missing = max(GATE_FRAMES[manifest.preset] - len(good), len(good))
@@ -45,7 +47,7 @@ def board_evidence(bundle: Bundle, root: Path) -> Evidence:
         for frame in islice(cycle(good), missing)
     ]
 
-    judged = {*held_out, *marked[2::3]}
+    judged = {*held_out, *checked}
     spare = [sample for sample in samples if sample not in judged] or held_out
     count = int(np.clip(CALIBRATION_PIXELS / good[0].truth.size, 8, CALIBRATION_TILES))
     chosen = [sample for sample in marked if sample not in judged][: count // 4]

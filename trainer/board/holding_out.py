@@ -7,12 +7,13 @@ import numpy as np
 
 from edge.base.errors import FlawboxError
 from edge.tasks.board.threshold import parts_to_observe
-from trainer.board.dataset import GOOD
+from trainer.board.dataset import GOOD, BoardSample
 from trainer.board.survey import SurveyedFrame
 from trainer.fingerprint import digest
 
 FEWEST_IMAGES = 5
 HELD_OUT_SHARE, MOST_HELD_OUT_SHARE = 0.2, 1 / 3
+FEWEST_CHECKED = 5
 FEWEST_HELD_OUT, MOST_HELD_OUT = 2, 300
 
 
@@ -22,6 +23,14 @@ def require_enough(frames: Sequence[SurveyedFrame], origin: str) -> None:
             f"{origin}: too few good images: found {len(frames)} different, usable ones, need at "
             f"least {FEWEST_IMAGES}, and 100 or more give a threshold to rely on"
         )
+
+
+def held_out_defects(samples: Sequence[BoardSample]) -> list[BoardSample]:
+    """Every third defective frame checks the threshold, or fewer once that makes a handful. The
+    rest teach the network."""
+    defective = [sample for sample in samples if sample.is_defective]
+    step = int(np.clip(len(defective) // FEWEST_CHECKED, 3, 5))
+    return defective[step - 1 :: step]
 
 
 def hold_out(

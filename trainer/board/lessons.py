@@ -1,7 +1,7 @@
 """What the user has pointed out: real defects, and good boards that raised a false alarm."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -24,6 +24,7 @@ class Lesson:
     patch: np.ndarray
     mask: np.ndarray  # uint8; all zero for a false alarm
     spot: np.ndarray  # row and column, in the patch, of what it teaches
+    is_drawn: bool = True  # by a person; otherwise the mask is where a model scored highest
 
 
 def gather_lessons(
@@ -37,8 +38,8 @@ def gather_lessons(
         if place is None and previous:
             place = _peaks(previous, image, every_alarm=not sample.is_defective)
         if place is not None:
-            truth = (place if mask is None else mask).view(np.uint8)
-            lessons += _around(place, image, truth, side)
+            around = _around(place, image, (place if mask is None else mask).view(np.uint8), side)
+            lessons += (replace(lesson, is_drawn=mask is not None) for lesson in around)
     return lessons
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
+import torch
 from torch import nn
 
 from edge.imaging.tiling import Tiling
@@ -35,6 +36,9 @@ class BoardRecipe(Recipe):
         lessons: Sequence[Lesson],
         rng: np.random.Generator,
     ) -> None: ...
+
+    def start_from(self, weights: dict[str, torch.Tensor], same_decor: bool) -> None:
+        self.network.load_state_dict(weights)
 
     def train(self, run: Run, rng: np.random.Generator) -> None:
         run.train(self.batches)

@@ -19,7 +19,7 @@ from export.bundling import FLOAT32, network_files, stored_weights
 from trainer.board.calibrating import UNSET, Calibrated, calibrate, drop_strays
 from trainer.board.dataset import FALSE_ALARM, BoardSample, board_samples, unpacked
 from trainer.board.edge_recipe import EdgeRecipe
-from trainer.board.holding_out import hold_out, require_enough
+from trainer.board.holding_out import held_out_defects, hold_out, require_enough
 from trainer.board.layout_step import picture_path, teach_layouts
 from trainer.board.lessons import gather_lessons
 from trainer.board.paper_recipe import PaperRecipe
@@ -41,6 +41,7 @@ from trainer.loop import Run
 
 REFERENCE_TILES = 2
 _PACKING_SECONDS = 6
+_DECOR_TRIES = 8  # frames
 
 
 def train_board(job: TrainingJob) -> Bundle:
@@ -73,8 +74,7 @@ def _train(job: TrainingJob, samples: list[BoardSample]) -> Bundle:
         f"{len(held_out)} more are held out for the threshold."
     )
 
-    # Every third defective frame checks the threshold; the rest teach the network.
-    checked = defective[2::3]
+    checked = held_out_defects(defective)
     taught = [sample for sample in samples if sample.kind == FALSE_ALARM or sample.is_defective]
     previous = Inspector(job.previous) if job.previous else None
     lessons = gather_lessons([s for s in taught if s not in checked], reader, previous, kind.patch)
@@ -83,8 +83,10 @@ def _train(job: TrainingJob, samples: list[BoardSample]) -> Bundle:
 
     rng = np.random.default_rng(options.seed)
     recipe = kind(job, reader, fitted, lessons, rng)
-    if job.previous:
-        recipe.network.load_state_dict(stored_weights(job.previous))
+    if previous:
+        if not (same_decor := _knows_decor(previous, fitted, reader)):
+            machine.say(f"{previous.bundle.id} fails most of these boards: learning a new decor.")
+        recipe.start_from(stored_weights(previous.bundle), same_decor)
     megapixels = float(np.mean([frame.shape[0] * frame.shape[1] for frame in held_out])) / 1e6
     per_frame = seconds_to_read + megapixels * kind.seconds_per_megapixel / usable_cores()
     packing = _PACKING_SECONDS + per_frame * (len(held_out) + len(checked) + 2 * ROUNDS)
@@ -154,6 +156,14 @@ def _screen(
             "near-copies count once."
         )
     return frames, aside
+
+
+def _knows_decor(previous: Inspector, frames: list[SurveyedFrame], reader: BoardReader) -> bool:
+    """Corrected false alarms fail by definition, so they say nothing about it."""
+    plain = [frame.sample for frame in frames if frame.sample.kind != FALSE_ALARM]
+    tried = plain[:: 1 + len(plain) // _DECOR_TRIES]
+    passed = sum(previous.inspect_stack(reader.image(s)).verdict == "pass" for s in tried)
+    return 2 * passed >= len(tried)
 
 
 def _declines_layout(job: TrainingJob) -> bool:

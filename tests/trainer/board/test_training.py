@@ -15,6 +15,7 @@ from edge.bundle.archive import load_bundle
 from edge.bundle.manifest import backbone_member
 from edge.imaging.images import list_images, read_image, write_image
 from export.backbone import int8_backbone
+from export.bundling import stored_weights
 from export.variants.tensorrt_lint import tensorrt_faults
 
 
@@ -76,10 +77,22 @@ def test_retraining_keeps_the_settings_and_learns_from_corrections(
     done = flawbox("train", "board", archive, "--out", out, *options)
     assert done.returncode == 0, done.stderr
     before, after = load_bundle(trained).manifest, load_bundle(out).manifest
+    assert "new decor" not in done.stderr
     assert after.mm_per_pixel == 0.5
     assert after.training["lessons"] > len(list_images(data / "train/false_alarm"))
     assert after.metrics["held_out_defects"]["frames"] >= 1
     assert set(before.training["held_out"]) <= set(after.training["held_out"])
+
+
+def test_another_decor_does_not_inherit_what_was_good_on_the_first(flawbox, trained, tmp_path):
+    for n in range(6):
+        tiles = np.random.default_rng(n).integers(30, 220, (24, 24, 3), np.uint8)
+        write_image(tmp_path / f"data/{n}.png", cv2.resize(tiles, (256, 256)))
+    options = ("--minutes", 0.02, "--from", trained, "--demo", "--out", tmp_path / "m.flawbox")
+    assert "learning a new decor" in flawbox("train", "board", tmp_path / "data", *options).stderr
+    old, new = (stored_weights(load_bundle(p)) for p in (trained, tmp_path / "m.flawbox"))
+    assert (old["prototypes"][:, None] - new["prototypes"]).abs().amax(2).min() > 1e-3
+    assert not old["stem.whitening"].equal(new["stem.whitening"])
 
 
 def test_a_plain_folder_of_grey_images_of_any_size_will_do(flawbox, tmp_path):
