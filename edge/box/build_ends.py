@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from edge.base.events import Events
-from edge.base.printed_parts import EndCause, EndedBuild
+from edge.base.printed_parts import BuildVerdict, EndCause, EndedBuild
 from edge.base.threads import Threads
 from edge.store.database import StoreError
 from edge.store.ended_builds import EndedBuilds, OpenPrint
@@ -79,7 +79,7 @@ class BuildEnds:
             return False
         if earlier and not earlier.uninspected_layers:
             is_early = (newest[0].layer or 0) < cad.first_layer + _FIRST_LAYERS * cad.layer_step
-            is_in_doubt = newest[0].verdict == "fail" or self._was_late(earlier, cad.last_layer)
+            is_in_doubt = newest[0].verdict != "pass" or self._was_late(earlier, cad.last_layer)
             return (is_in_doubt and not is_early) or self._has_risen(one, earlier)
         return not earlier or newest[0].layer != cad.first_layer
 
@@ -92,12 +92,30 @@ class BuildEnds:
         results = self._outbox.history.each_layer(one.title)
         return all(r.seq and r.seq > earlier.seq for r in results if r.layer == one.last_layer)
 
+    def _unseen(self, one: OpenPrint) -> BuildVerdict | None:
+        """If no layer was inspected, no part is known. The last print's verdict must not stand."""
+        layers = set()
+        for result in self._outbox.history.each_layer(one.title):
+            if result.verdict != "error":
+                return None
+            layers.add(result.layer)
+        if not (layers := layers - {None}):
+            return None
+        return BuildVerdict(
+            build=result.build,
+            print_number=result.print_number,
+            verdict="error",
+            uninspected_layers=len(layers),
+            limits=[],
+            parts=[],
+        )
+
     def _close(self, one: OpenPrint, cause: EndCause) -> None:
         outbox, ended = self._outbox, None
         # Every task is asked, since another product may have been selected by now.
         each = (task.build_verdict(outbox.history.each_layer(one.title)) for task in TASKS.values())
-        verdict = next(filter(None, each), None)
         earlier, newest = self.store.of_print(one.title), self.store.newest()
+        verdict = next(filter(None, each), None) or (self._unseen(one) if newest else None)
         if verdict and not (earlier and dict(verdict).items() <= dict(earlier).items()):
             ended = EndedBuild(
                 **dict(verdict),

@@ -99,7 +99,7 @@ class OpenBuild:
                 map(past.is_early, past.provisional)
             ):
                 self._close_early_halves()
-            past.suspect(layer, [piece.id])
+            past.suspect(layer, [piece.id], piece.written_at or 0)
             if announced or past.is_superseded:
                 self.begin_print()
         gathered = self._waiting.setdefault(layer, _Gathered(piece.seen_at))
@@ -182,7 +182,9 @@ class OpenBuild:
             self._due += self._gap(range(self.current.last + self._step, layer, self._step))
         part = self._part(layer, self._waiting.pop(layer).pieces)
         self._due.append(part)
-        self.current.note(layer, not part.problem, [piece.id for piece in part.images.values()])
+        ids = [piece.id for piece in part.images.values()]
+        written_at = part.written_at.timestamp() if part.written_at else 0
+        self.current.note(layer, not part.problem, ids, written_at)
         if part.problem:
             self._halves[layer] = dict(part.images)
             if len(self._halves) > _REMEMBERED_HALVES:

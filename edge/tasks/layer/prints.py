@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from edge.base.reasons import Reason
 from edge.base.result import Result
+from edge.tasks.layer.stops import QUICKEST_RESTART_S
 
 _FIRST_LAYERS = 3  # a print whose first image was lost still shows within these
 _REPEATED_RUN = 3  # higher layers that come again, one soon after the other, are no corrections
@@ -28,6 +29,7 @@ class Print:
         self.provisional: dict[int, list[str]] = {}  # the ids of their results, by layer
         self._answered: dict[int, bool] = {}  # of those: whether each was whole
         self._late: dict[int, Sequence[str]] = {}  # the latest layers, if they filled gaps
+        self._top_written = self._late_written = 0.0  # by the files' own times, where known
 
     @classmethod
     def replayed(cls, results: Sequence[Result], step: int) -> "Print":
@@ -35,11 +37,12 @@ class Print:
         past = cls(next((result.print_number or 1 for result in results), 1), step)
         for result in results:
             if result.layer is not None:
+                written_at = result.written_at.timestamp() if result.written_at else 0
                 if past.starts_again(result.layer):
-                    past.suspect(result.layer, [result.id])
+                    past.suspect(result.layer, [result.id], written_at)
                 uninspected = result.verdict == "error" and not result.reason_code  # format 1
                 whole = not (uninspected or result.reason_code in _INCOMPLETE)
-                past.note(result.layer, whole, [result.id])
+                past.note(result.layer, whole, [result.id], written_at)
         return past
 
     def is_early(self, layer: int) -> bool:
@@ -51,7 +54,10 @@ class Print:
         far_below = layer <= _FIRST_LAYERS * self._step < self.first - _JOINED_LATE * self._step
         return far_below or layer in self.whole
 
-    def suspect(self, layer: int, ids: Iterable[str]) -> None:
+    def suspect(self, layer: int, ids: Iterable[str], written_at: float) -> None:
+        stop_before = max(self._late_written - self._top_written, QUICKEST_RESTART_S)
+        if not self.provisional and written_at - self._late_written > stop_before:
+            self._late = {}  # the longer stop came after them
         if layer not in self.provisional:
             run = [n for n in self.provisional if not self.is_early(n)]
             if run and not 0 < layer - max(run) <= _REPEATED_RUN * self._step:
@@ -70,7 +76,7 @@ class Print:
         early = sum(map(self.is_early, self.provisional))
         return early > 1 or len(self.provisional) - early >= _REPEATED_RUN
 
-    def note(self, layer: int, whole: bool, ids: Sequence[str] = ()) -> None:
+    def note(self, layer: int, whole: bool, ids: Sequence[str] = (), written_at: float = 0) -> None:
         """The layer has been handed on, and its result has one of these ids."""
         if layer in self.provisional:
             self._answered[layer] = whole
@@ -79,8 +85,9 @@ class Print:
             self.last = layer
             if whole:
                 self.provisional, self._answered, self._late = {}, {}, {}
-        elif whole:
-            self._late[layer] = ids
+                self._top_written = written_at
+        elif whole and written_at >= self._top_written:
+            self._late[layer], self._late_written = ids, written_at
         self.first = layer if self.first is None else min(self.first, layer)
         if whole:
             self.whole.add(layer)

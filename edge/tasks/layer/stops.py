@@ -5,7 +5,7 @@ from itertools import pairwise
 from statistics import median
 
 SAME_PRINT_S = 3600  # a pause within one print can be this long, whatever its pace
-_QUICKEST_RESTART_S = 60
+QUICKEST_RESTART_S = 60
 _FEWEST_LAYER_TIMES = 3  # which a stop lasts, so that files that overtake each other make none
 
 
@@ -28,7 +28,8 @@ def restarts(written: Iterable[tuple[float, int]], step: int = 1) -> list[float]
     for (before, previous), (at, layer) in pairwise(files):
         top = max(top, previous)
         stop = at - before - pace * max(layer - top, 0)
-        least = _QUICKEST_RESTART_S if layer < top else SAME_PRINT_S
+        is_behind = layer < top or (layer == top and pace > 0)
+        least = QUICKEST_RESTART_S if is_behind else SAME_PRINT_S
         if stop > max(least, pace * max(layer - lowest, _FEWEST_LAYER_TIMES * step) / 2):
             found.append(at)
             top = layer

@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 from edge.base.errors import FlawboxError
 from edge.base.reasons import Reason
@@ -20,6 +22,7 @@ from edge.tasks.layer.stops import SAME_PRINT_S, restarts
 from edge.tasks.pairing import PairingSettings
 from edge.tasks.stored_files import images_in, parts_of_each, stray
 
+_QUICKEST_LAYER_S = 3
 _Build = tuple[Path, str]  # its folder and its name
 _Files = dict[Path, Place]
 _Times = dict[int, dict[Path, float]]  # when each layer's files were written
@@ -152,7 +155,7 @@ def _times_by_layer(numbers: dict[Path, int]) -> _Times:
 def _of_two_prints(written: _Times, settings: PairingSettings) -> dict[int, FlawboxError]:
     """The layers at which a second print stopped overwriting the first.
 
-    Copying may have spoilt the files' times, so they count only where most layers' agree.
+    Where that would be most layers, and their newer files came all at once, a folder was copied.
     """
     files = ((at, layer) for layer, times in written.items() for at in times.values())
     begun = restarts(files, settings.layer_step)
@@ -166,7 +169,9 @@ def _of_two_prints(written: _Times, settings: PairingSettings) -> dict[int, Flaw
         if max(times.values()) - min(times.values()) > allowed
         or any(min(times.values()) < at <= max(times.values()) for at in begun)
     }
-    return {**apart} if 2 * len(apart) <= len(written) else {}
+    newer = sorted(max(written[layer].values()) for layer in apart)
+    pace = median([later - at for at, later in pairwise(newer)] or [0])
+    return {} if 2 * len(apart) > len(written) and pace < _QUICKEST_LAYER_S else {**apart}
 
 
 def _is_in_phase_folder(file: Path) -> bool:

@@ -201,7 +201,14 @@ def test_a_reprint_that_stopped_between_layers_leaves_no_passing_part(flawbox, t
         os.utime(file, (0, file.stat().st_mtime - 600))
     flawbox("report", "m.flawbox", "job", "--cad", "cad", "--out", "job.html", cwd=tmp_path)
     (part,) = json.loads((tmp_path / "job.parts.json").read_text("utf-8"))["parts"]
-    assert part["verdict"] == "error" and "earlier print in layer 3" in part["reason"]
+    assert part["verdict"] == "error" and "may be of another print" in part["reason"]
+
+
+def test_a_reprint_without_its_spread_images_is_not_taken_for_a_copy(tmp_path):
+    files = touch(tmp_path, *(f"b/{p}/{n}.png" for p in ("spread", "fusion") for n in (1, 2, 3)))
+    for index, file in enumerate(files):
+        os.utime(file, (0, 30 * index + 9000 * (index > 2)))
+    assert ["long after its partner" in one for one in layers([tmp_path / "b"])] == [True] * 3
 
 
 def test_a_half_overwritten_layer_is_not_judged_with_the_last_prints_image(tmp_path):

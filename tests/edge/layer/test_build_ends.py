@@ -95,7 +95,7 @@ def test_a_reprint_whose_start_was_lost_completes_no_part(tmp_path, printer, six
         ended = wait_for(lambda: box.last_build)
         assert box.history.find(1)[0].written_at
     assert by_part(ended.model_dump()) == ("last_layer", ["error", "error"])
-    assert "may be of an earlier print in layers 1 to 4" in ended.parts[0].reason
+    assert "may be of another print in layers 1 to 4" in ended.parts[0].reason
 
 
 def test_a_pass_is_taken_back_when_a_late_layer_is_followed_by_repeats(
@@ -109,6 +109,16 @@ def test_a_pass_is_taken_back_when_a_late_layer_is_followed_by_repeats(
         wait_for(lambda: box.last_build.verdict == "pass")
         printer(5, seed=9)
         wait_for(lambda: box.last_build.verdict == "error")
+
+
+def test_a_print_without_an_inspected_layer_replaces_the_last_ones_pass(tmp_path, printer):
+    settings = FOLDER + SETTINGS + "[pairing]\ndeadline_s = 1\n[health]\nbuild_silence_s = 0.1"
+    with running_box(tmp_path, settings, bundle=layer_bundle) as box:
+        for layer in (1, 2, 3):
+            printer(layer)
+        wait_for(lambda: box.last_build and box.last_build.verdict == "pass")
+        shutil.copytree(tmp_path / "incoming/job/fusion", tmp_path / "incoming/next/fusion")
+        wait_for(lambda: (box.last_build.build, box.last_build.verdict) == ("next", "error"))
 
 
 def test_a_long_silence_ends_a_print(tmp_path, printer):

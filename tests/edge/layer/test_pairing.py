@@ -298,6 +298,20 @@ def test_a_layer_of_the_next_print_fills_no_gap_of_the_last():
     assert bench.prints()[8:] == [(2, 5), (2, 6), (2, 7), (2, 8)]
 
 
+@pytest.mark.parametrize("written_at", [-100, 5])
+def test_a_prints_own_late_layers_are_not_moved_to_the_next(written_at):
+    bench = Bench(["fusion"])
+    bench.now = 1000
+    bench.add(4, 5, 6, 7, roles=["fusion"])
+    bench.after(5)
+    bench.add_file("b/fusion/3.png", written_at=1000 + written_at)
+    bench.after(1200)
+    for layer in (4, 5, 6):
+        bench.add(layer, roles=["fusion"], version="new")
+        bench.after(30)
+    assert bench.prints()[4:] == [(1, 3), (2, 4), (2, 5), (2, 6)]
+
+
 @pytest.mark.parametrize(("written_after_s", "number"), [(-5, 1), (5, 2)])
 def test_after_a_command_a_higher_layer_is_the_old_prints_only_if_it_was_on_its_way(
     written_after_s, number

@@ -84,6 +84,11 @@ def seen(numbers, start=0, pace=0, copied=False, last=10):
     ]
 
 
+def broken(number, at, code):
+    at = datetime.fromtimestamp(at, timezone.utc)
+    return [Result(verdict="error", layer=number, reason_code=code, captured_at=at, written_at=at)]
+
+
 def as_stored(results):
     numbered = [one.model_copy(update={"seq": seq}) for seq, one in enumerate(results, 1)]
     return sorted(numbered, key=lambda one: one.layer)
@@ -100,6 +105,11 @@ def as_stored(results):
         seen(range(1, 9), pace=30) + seen([9, 10], 5000, 30),
         seen(range(1, 9), pace=30) + seen([10], 5000),
         seen([1, 2, 3, 4, 5, 6, 8, 9, 10], pace=30) + seen([7], 900),
+        seen(range(1, 9)) + broken(8, 1, "other") + seen([9, 10], 2),
+        seen(range(1, 9)) + seen([9, 10], 2) + broken(8, 1, "missing_image"),
+        seen(range(1, 8), 0, 30) + broken(8, 210, "missing_image") + seen([8, 9, 10], 2000, 30),
+        seen(range(1, 8), 0, 30) + broken(8, 2000, "missing_image") + seen([9, 10], 2030, 30),
+        seen(range(1, 9), 90000, 30, copied=True) + seen([9, 10], 0, 30, copied=True),
         seen([1, 2], 900, 30, copied=True) + seen(range(3, 11), 0, 30, copied=True),
     ],
 )
@@ -107,7 +117,7 @@ def test_no_part_passes_on_layers_that_may_be_of_an_earlier_print(results):
     verdict = PartTally.of(as_stored(results)).verdict()
     assert verdict.verdict == "error" and verdict.uninspected_layers
     assert {part.verdict for part in verdict.parts} == {"error"}
-    assert "may be of an earlier print" in verdict.parts[1].reason
+    assert "may be of another print" in verdict.parts[1].reason
 
 
 @pytest.mark.parametrize(
@@ -118,6 +128,7 @@ def test_no_part_passes_on_layers_that_may_be_of_an_earlier_print(results):
         seen([*range(1, 9), 8, 9, 10], pace=300),  # no time to print eight layers again
         seen(range(1, 9), pace=30) + seen([9, 10], 3000, 30),
         seen(range(1, 901), 0, 30, last=999) + seen(range(901, 1000), 36000, 30, last=999),
+        seen([1, 2], 0, 30) + broken(3, 60, "other") + seen(range(3, 11), 65, 30),
         seen([1, 10, *range(2, 10)], pace=2, copied=True),
         [*seen([1, 2]), Result(verdict="error", layer=3), *seen([4, 3, *range(5, 11)])],
     ],

@@ -11,44 +11,51 @@ _RETAKE_S = 600
 
 
 class Sighting(NamedTuple):
-    """One inspection of a layer."""
+    """One result of a layer."""
 
     order: int
     place: int  # the layer, counted from 0
     seen_at: float
     written_at: float | None
+    inspected: bool
+    lacks_partner: bool
 
 
-def maybe_of_an_earlier_print(sightings: Sequence[Sighting]) -> set[int]:
+def maybe_of_another_print(sightings: Sequence[Sighting]) -> set[int]:
     """The places that were last seen before a second print may have begun."""
-    firsts: dict[int, Sighting] = {}
-    in_order = sorted(sightings)
+    in_order, firsts, times = sorted(sightings), dict[int, Sighting](), []
     for one in in_order:
-        firsts.setdefault(one.place, one)
+        if one.place not in firsts and one.written_at is not None:
+            times.append((one.written_at, one.place))
+            if one.lacks_partner:  # which may have been written before a stop
+                times.append((one.written_at, one.place - 1))
+        if one.inspected:
+            firsts.setdefault(one.place, one)
+    lasts = {one.place: one for one in in_order if one.inspected}
     joined = max(_joins(in_order, firsts), default=0)
-    timed = {one.place: one.written_at for one in firsts.values() if one.written_at is not None}
-    restarted = max(restarts((at, place) for place, at in timed.items()), default=None)
-    return {
-        place
-        for place, last in {one.place: one for one in in_order}.items()
-        if last.order < joined
-        or (restarted is not None and last.written_at is not None and last.written_at < restarted)
-    }
+    if begun := restarts(times):
+        # What came before those is in doubt too, since the printer's clock may have gone back.
+        older = (x for x in lasts.values() if x.written_at is not None and x.written_at < begun[-1])
+        joined = max([joined, *(one.order + 1 for one in older)])
+    return {place for place, last in lasts.items() if last.order < joined}
 
 
 def _joins(in_order: list[Sighting], firsts: dict[int, Sighting]) -> list[int]:
-    """Layers that came again, where others of the same print may have been taken for new ones.
+    """Where layers came again, if others of the same print may have been taken for new ones.
 
     Those are the layers that followed, and a late one that came just before.
     """
     joins, top, newest = [], 0, max((one.order for one in firsts.values()), default=0)
     for before, one in pairwise(in_order):
-        first, top = firsts[one.place], max(top, before.place)
+        first, top = firsts.get(one.place, one), max(top, before.place)
         age = first.seen_at - in_order[0].seen_at
-        if one is first or one.seen_at - first.seen_at < _RETAKE_S < age / 2:
+        if one.order <= first.order or one.seen_at - first.seen_at < _RETAKE_S < age / 2:
             continue
-        if one.order < newest or (
-            before is firsts[before.place] and before.place < one.place <= top
-        ):
-            joins.append(one.order)
+        order = one.order
+        if one.lacks_partner and one.written_at:  # it has waited, while later layers went on
+            later = (x.order for x in firsts.values() if (x.written_at or 0) > one.written_at)
+            order = min([order, *later])
+        follows_late = before is firsts.get(before.place) and before.place < one.place <= top
+        if order <= newest or follows_late:
+            joins.append(order)
     return joins

@@ -10,7 +10,7 @@ from edge.base.printed_parts import BuildVerdict, LayerGeometry, LayerSpan, Part
 from edge.base.reasons import Reason
 from edge.base.result import Result
 from edge.imaging.images import natural_order
-from edge.tasks.layer.verdicts.earlier_print import Sighting, maybe_of_an_earlier_print
+from edge.tasks.layer.verdicts.earlier_print import Sighting, maybe_of_another_print
 from edge.tasks.layer.verdicts.limits import counts, describe, limit_for
 from edge.tasks.layer.verdicts.stretches import Stretches, common, gaps, holds, put
 
@@ -67,12 +67,18 @@ class PartTally(BaseModel):
         if off_grid:
             return
         put(self.inspected, place, cad is not None)
+        self.sightings.append(
+            Sighting(
+                order=result.seq or len(self.sightings),
+                place=place,
+                seen_at=result.captured_at.timestamp(),
+                written_at=result.written_at.timestamp() if result.written_at else None,
+                inspected=cad is not None,
+                lacks_partner=result.reason_code == Reason.MISSING_IMAGE,
+            )
+        )
         if not cad:
             return
-        order, written = result.seq or len(self.sightings), result.written_at
-        seen_at = result.captured_at.timestamp()
-        written_at = written.timestamp() if written else None
-        self.sightings.append(Sighting(order, place, seen_at, written_at))
         for name, record in self.parts.items():
             for class_name in self._counted(result, name):
                 put(record.counted.setdefault(class_name, []), place, True)
@@ -92,7 +98,7 @@ class PartTally(BaseModel):
         # A name that no layer of a whole build holds is no part.
         names = [name for name, one in self.parts.items() if missed or one.present or one.counted]
         earlier: Stretches = []
-        for place in maybe_of_an_earlier_print(self.sightings):
+        for place in maybe_of_another_print(self.sightings):
             put(earlier, place, holds(self.inspected, place))
         names.sort(key=natural_order)
         parts = [self._judge(name, missed, earlier, cad) for name in names]
@@ -145,7 +151,7 @@ class PartTally(BaseModel):
             reason = f"{defects[0].class_name} in {_words(defects)}"
         elif doubted:
             spans = [_span(cad, *ends) for ends in doubted]
-            reason = f"the images may be of an earlier print in {_words(spans)}"
+            reason = f"the images may be of another print in {_words(spans)}"
         elif uninspected:
             cause = "outside the frame or ignored" if record.out_of_view else "not inspected"
             reason = f"{cause} in {_words(uninspected)}"
