@@ -6,6 +6,7 @@ import torch
 
 from edge.bundle.archive import Bundle
 from export.bundling import stored_weights
+from trainer.blocks import stored_pixel_kernels
 from trainer.layer.edge_network import EdgeDscnn
 from trainer.layer.paper_network import PaperDscnn
 
@@ -34,8 +35,7 @@ def transfer(source: Bundle, network: EdgeDscnn | PaperDscnn, inputs: Sequence[s
     }
     network.load_state_dict(carried, strict=False)
     if isinstance(network, EdgeDscnn):
-        kernels = weights["stem.kernels"]
-        on_pixels = (kernels.flatten(1) @ weights["stem.whitening"]).view_as(kernels)
+        on_pixels = stored_pixel_kernels(weights)
         network.stem.set_pixel_kernels(rewired(on_pixels).to(network.stem.kernels.device))
 
 
