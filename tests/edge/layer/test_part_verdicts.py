@@ -110,6 +110,7 @@ def as_stored(results):
         seen(range(1, 8), 0, 30) + broken(8, 210, "missing_image") + seen([8, 9, 10], 2000, 30),
         seen(range(1, 8), 0, 30) + broken(8, 2000, "missing_image") + seen([9, 10], 2030, 30),
         seen(range(1, 9), 90000, 30, copied=True) + seen([9, 10], 0, 30, copied=True),
+        seen([1]) + seen(range(2, 9), 200, 200, True) + seen([8, 9, 10], 4000, 200, True),
         seen([1, 2], 900, 30, copied=True) + seen(range(3, 11), 0, 30, copied=True),
     ],
 )
@@ -129,6 +130,7 @@ def test_no_part_passes_on_layers_that_may_be_of_an_earlier_print(results):
         seen(range(1, 9), pace=30) + seen([9, 10], 3000, 30),
         seen(range(1, 901), 0, 30, last=999) + seen(range(901, 1000), 36000, 30, last=999),
         seen([1, 2], 0, 30) + broken(3, 60, "other") + seen(range(3, 11), 65, 30),
+        seen([*range(1, 9), 8, 9, 10], pace=300, copied=True),
         seen([1, 10, *range(2, 10)], pace=2, copied=True),
         [*seen([1, 2]), Result(verdict="error", layer=3), *seen([4, 3, *range(5, 11)])],
     ],

@@ -20,6 +20,11 @@ class Sighting(NamedTuple):
     inspected: bool
     lacks_partner: bool
 
+    @property
+    def made_at(self) -> float:
+        """A backlog is seen all at once, so the file's own time counts where there is one."""
+        return self.seen_at if self.written_at is None else self.written_at
+
 
 def maybe_of_another_print(sightings: Sequence[Sighting]) -> set[int]:
     """The places that were last seen before a second print may have begun."""
@@ -46,10 +51,11 @@ def _joins(in_order: list[Sighting], firsts: dict[int, Sighting]) -> list[int]:
     Those are the layers that followed, and a late one that came just before.
     """
     joins, top, newest = [], 0, max((one.order for one in firsts.values()), default=0)
+    began = min((one.made_at for one in firsts.values()), default=0)
     for before, one in pairwise(in_order):
         first, top = firsts.get(one.place, one), max(top, before.place)
-        age = first.seen_at - in_order[0].seen_at
-        if one.order <= first.order or one.seen_at - first.seen_at < _RETAKE_S < age / 2:
+        delay = max(one.seen_at - first.seen_at, abs(one.made_at - first.made_at))
+        if one.order <= first.order or delay < _RETAKE_S < (first.made_at - began) / 2:
             continue
         order = one.order
         if one.lacks_partner and one.written_at:  # it has waited, while later layers went on
