@@ -97,7 +97,9 @@ def compare(cells: np.ndarray, usual: UsualBed, parts: np.ndarray | None = None)
         judged = usual.inside & (1 - near)
     views, calm = _filtered(contrast, usual.inside, judged)
     grain = _grain(views[SPOT], calm)
-    strengths = {}
+    weights = judged.astype(np.float32)
+    strengths, by_grain = {}, weights / grain
+    depths = {name: np.abs(views[name]) for name in (SPOT, PATCH) if usual.part_sign}
     for name, view in views.items():
         # It must stand out both in the image and against the usual one. Else a fixture would be
         # marked, or the place where the parts of the training build stood.
@@ -108,12 +110,14 @@ def compare(cells: np.ndarray, usual: UsualBed, parts: np.ndarray | None = None)
         if name in (ACROSS, DOWN):
             sides = [_long(side, name) for side in sides]
         strength: np.ndarray = reduce(cv2.max, sides)
-        if name != PATCH:
-            strength /= grain * max(_typical(view[::3, ::3] / grain[::3, ::3], calm), _LEAST_NOISE)
+        if name == PATCH:
+            strength *= weights
+        else:
+            noise = max(_typical(view[::3, ::3] / grain[::3, ::3], calm), _LEAST_NOISE)
+            cv2.multiply(strength, by_grain, strength, 1 / noise)
         if usual.part_sign:  # supports, thin walls and shadows show faintly, either way round
-            depth = views[PATCH if name == PATCH else SPOT]
-            strength *= np.abs(depth) >= _LEAST_IN_FUSION[name]
-        strengths[name] = cv2.max(strength, 0) * judged
+            strength *= depths[PATCH if name == PATCH else SPOT] >= _LEAST_IN_FUSION[name]
+        strengths[name] = cv2.threshold(strength, 0, 0, cv2.THRESH_TOZERO, strength)[1]
     return Departures(contrast, strengths, fused)
 
 
