@@ -19,6 +19,7 @@ from export.evidence import Evidence
 from export.gate import Gate, Ruling
 from export.variants.half import Half
 from export.variants.int8 import CpuInt8, TensorRtInt8, fused_convolutions
+from export.variants.integer_output import with_integer_output
 from export.variants.network import Network
 from export.variants.tensorrt_lint import tensorrt_faults
 
@@ -86,8 +87,11 @@ def export_variants(
         if described and recipe.variant.runtime == "onnxruntime":
             attempts = chain([(list(lowering.work), "int8")], attempts)
         for chosen, backbone in attempts:
-            graph = lowering.graph(chosen)
-            variant = recipe.variant.model_copy(update={"backbone": backbone})
+            graph, steps = lowering.graph(chosen), None
+            if recipe.variant.runtime == "onnxruntime" and bundle.manifest.head != "scores":
+                graph, steps = with_integer_output(graph)
+            update = {"backbone": backbone, "output_steps": steps}
+            variant = recipe.variant.model_copy(update=update)
             ruling = _rule(gate, variant, graph, chosen, lowering)
             outcome = "; ".join(ruling.faults) or "passes"
             layers = f"{len(chosen)} of {len(lowering.work)} layers"

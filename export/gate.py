@@ -59,7 +59,7 @@ class Gate:
         with closing(open_on_cpu(trial, variant)) as backend:
             if fault := backbone_fault(trial, variant, backend):
                 return Ruling(variant, [fault])
-            error = worst_error(backend, self._tiles)
+            error = worst_error(backend, self._tiles, variant)
             if TOLERANCE_MARGIN * error > MOST_TOLERANCE:
                 return Ruling(variant, [f"a reference pixel is off by {error:.0%} of the range"])
             variant = variant.model_copy(update={"threshold": self._refitted(backend)})

@@ -14,6 +14,9 @@ class Backend(Protocol):
     name: str
 
     def run(self, feeds: Iterable[Feed]) -> Iterator[np.ndarray]:
-        """The graph's float32 output [C, h, w] for each feed, in order. Feeds share one size."""
+        """The graph's output [C, h, w] for each feed, in order. Feeds share one size.
+
+        It is float32, unless the variant has `output_steps`.
+        """
 
     def close(self) -> None: ...

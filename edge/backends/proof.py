@@ -32,13 +32,15 @@ def reference_tiles(bundle: Bundle) -> list[ReferenceTile]:
     return tiles
 
 
-def worst_error(backend: Backend, tiles: Sequence[ReferenceTile]) -> float:
+def worst_error(backend: Backend, tiles: Sequence[ReferenceTile], variant: Variant) -> float:
     """The largest difference at any pixel, as a share of the expected outputs' range."""
     worst = 0.0
     for tile, output in zip(tiles, backend.run(tile.feed for tile in tiles), strict=True):
         if output.shape != tile.expected.shape or not np.isfinite(output).all():
             return math.inf
-        worst = max(worst, float(np.abs(output - tile.expected).max()))
+        steps = variant.output_steps
+        values = steps.size * (output.astype(np.float32) - steps.zero) if steps else output
+        worst = max(worst, float(np.abs(values - tile.expected).max()))
     return worst / _output_range(tiles)
 
 

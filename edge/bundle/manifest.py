@@ -79,6 +79,13 @@ class Threshold(Record):
         return self.level + self.tail_scale * math.log(chances)
 
 
+class OutputSteps(Record):
+    """What the bytes of a uint8 output stand for: `size` x (byte - `zero`)."""
+
+    size: float = Field(gt=0)
+    zero: int = Field(ge=0, le=255)
+
+
 class Variant(Record):
     """One ONNX graph of the network."""
 
@@ -91,6 +98,8 @@ class Variant(Record):
     """Boards only."""
     backbone: BackbonePrecision | None = None
     """Which graph of the second look's backbone runs with it."""
+    output_steps: OutputSteps | None = None
+    """Layers only, where the graph gives uint8 instead of float32."""
     metrics: dict[str, float] = {}
     """The figures on which it passed the export gate."""
 

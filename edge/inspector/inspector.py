@@ -173,6 +173,6 @@ def _calibrated(blotches: np.ndarray, calibration: Calibration) -> np.ndarray:
 
 
 def _finite(output: np.ndarray) -> np.ndarray:
-    if not np.isfinite(output).all():
+    if output.dtype != np.uint8 and not np.isfinite(output).all():
         raise Reason.INVALID_OUTPUT.because("the network gave NaN or infinity")
     return output

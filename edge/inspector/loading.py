@@ -142,7 +142,7 @@ class _Contest:
         manifest, backend, error = self._bundle.manifest, None, None
         try:
             backend = open_backend(self._bundle, variant, self._cache)
-            error = worst_error(backend, self._tiles)
+            error = worst_error(backend, self._tiles, variant)
             if error > variant.tolerance:
                 raise FlawboxError(
                     f"its worst reference pixel is off by {error:.2%} of the output's range, "

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -11,17 +12,20 @@ import pytest
 
 from edge.backends.choice import blank_feed
 from edge.backends.proof import reference_tiles
+from edge.base.errors import FlawboxError
 from edge.bundle.archive import load_bundle, save_bundle
+from edge.inspector.loading import load_model
 from export.variants import int8
 from export.variants.balancing import balanced
 from export.variants.half import Half
 from export.variants.int8 import CpuInt8, TensorRtInt8, fused_convolutions
+from export.variants.integer_output import with_integer_output
 from export.variants.network import Network, optimized
 from export.variants.observing import Patches, observe
 from export.variants.rounding import round_kernels
 from export.variants.stems import with_casts_first, with_grouped_pixels
 from export.variants.tensorrt_lint import tensorrt_faults
-from tests.small_network import LOWERINGS, graph, network, run, small_bundle, tiles
+from tests.small_network import LOWERINGS, graph, network, run, small_bundle, texture, tiles
 
 
 def error(candidate, given=None):
@@ -72,6 +76,26 @@ def test_prototypes_are_compared_as_integers_and_no_less_exactly():
     assert "MatMul" in {node.op_type for node in onnx.load_from_string(on_floats).graph.node}
     expected, rounded = run(exact, given), run(on_floats, given)
     assert (run(on_integers, given) - rounded).std() < (rounded - expected).std() / 4
+
+
+def test_an_integer_output_stands_for_the_same_values_and_gives_the_same_mask():
+    floats = small_bundle("int8")
+    lowered, steps = with_integer_output(graph("int8"))
+    assert run(lowered, tiles(2)).dtype == np.uint8
+    values = steps.size * (run(lowered, tiles(2)).astype(int) - steps.zero)
+    assert np.allclose(values, run(graph("int8"), tiles(2)), atol=1e-5)
+    assert with_integer_output(graph()) == (graph(), None)
+
+    def mask(content, output_steps):
+        variant = floats.manifest.variants[1].model_copy(update={"output_steps": output_steps})
+        manifest = floats.manifest.model_copy(update={"variants": [variant]})
+        bundle = replace(floats, manifest=manifest, files={**floats.files, variant.file: content})
+        with closing(load_model(bundle)) as model:
+            return model.inspector.network_map(texture(96, 128, 7))
+
+    assert np.array_equal(mask(lowered, steps), mask(graph("int8"), None))
+    with pytest.raises(FlawboxError, match="fails the self-test"):
+        mask(lowered, None)
 
 
 def test_tensorrts_form_does_not_fuse_in_onnxruntime():

@@ -14,15 +14,15 @@ def decode_logits(output: np.ndarray) -> np.ndarray:
     return winner
 
 
-def decode_cell_pairs(output: np.ndarray, stride: int) -> np.ndarray:
+def decode_cell_pairs(output: np.ndarray, stride: int, zero: int = 0) -> np.ndarray:
     """[2 * classes + stride², h, w] to the class of each pixel [h * stride, w * stride].
 
-    Each cell names two classes, and a gate per pixel picks the second where it is above zero.
+    Each cell names two classes, and a gate per pixel picks the second where it is above `zero`.
     That gives native outlines without a score for every class at every pixel.
     """
     classes = (len(output) - stride**2) // 2
     first, second = decode_logits(output[:classes]), decode_logits(output[classes : 2 * classes])
-    gates = (output[2 * classes :] > 0).view(np.uint8)
+    gates = (output[2 * classes :] > zero).view(np.uint8)
     picked = first + gates * (second - first)  # wraps around and back
     height, width = first.shape
     pixels = np.empty((height, stride, width * stride), np.uint8)

@@ -11,7 +11,7 @@ import numpy as np
 from edge.base.classes import ANOMALY, PART, POWDER, by_severity
 from edge.base.errors import FlawboxError
 from edge.base.findings import MAX_LISTED_DEFECTS, ClassTotal, Defect, square_millimetres
-from edge.bundle.manifest import LayerRules, Manifest
+from edge.bundle.manifest import LayerRules, Manifest, OutputSteps
 from edge.imaging.ignore_regions import ignored_cells
 from edge.imaging.inspection import Inspection
 from edge.imaging.stacking import stack_images
@@ -45,7 +45,9 @@ class LayerJudge:
         manifest: Manifest,
         adjustments: Adjustments,
         bed: BedCheck | None = None,
+        steps: OutputSteps | None = None,
     ) -> None:
+        self._zero = steps.zero if steps else 0
         self._manifest, self._sensitivity, self._bed = manifest, adjustments.sensitivity, bed
         taught = manifest.taught_classes
         self._untaught = [v for v, name in enumerate(manifest.classes) if name not in taught]
@@ -74,7 +76,7 @@ class LayerJudge:
 
     def decode(self, output: np.ndarray) -> np.ndarray:
         if self._manifest.head == "cell_pairs":
-            return decode_cell_pairs(output, self._manifest.tiling.stride)
+            return decode_cell_pairs(output, self._manifest.tiling.stride, self._zero)
         return decode_logits(output)
 
     def judge(self, stitched: np.ndarray, frame: np.ndarray, layer: int | None) -> Inspection:

@@ -74,4 +74,5 @@ class LayerTask:
 
     def judge(self, bundle: Bundle, variant: Variant, adjustments: Adjustments) -> Judge:
         assert bundle.manifest.layer
-        return LayerJudge(bundle.manifest.layer, bundle.manifest, adjustments, BedCheck.of(bundle))
+        bed, steps = BedCheck.of(bundle), variant.output_steps
+        return LayerJudge(bundle.manifest.layer, bundle.manifest, adjustments, bed, steps)

@@ -91,7 +91,7 @@ def test_a_wrong_input_is_an_error_that_passes(opened):
 def test_passes_its_proof(opened):
     bundle, variant, backend = opened
     assert backend.name == variant.runtime
-    assert worst_error(backend, reference_tiles(bundle)) <= variant.tolerance
+    assert worst_error(backend, reference_tiles(bundle), variant) <= variant.tolerance
 
 
 def test_a_frame_of_several_tiles_gets_the_mask_of_float32(opened):
