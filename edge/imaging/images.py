@@ -19,7 +19,6 @@ from edge.base.errors import FlawboxError
 from edge.base.folders import is_clutter, walk_files
 from edge.imaging.bit_depth import Bits, evident_bits, tagged_bits, to_eight_bits
 from edge.imaging.jpeg_filler import without_filler
-from edge.imaging.plain_png import decode_plain_png
 
 Image = np.ndarray  # uint8, [H, W] grey or [H, W, 3] RGB
 
@@ -95,8 +94,9 @@ def decode_values(content: bytes, name: str, bits: Bits | None = None) -> np.nda
         if header.format in ("JPEG", "MPO"):
             values = _decode_jpeg(content, header)
         else:
-            is_png = header.format == "PNG"
-            values = _decode_png(content, header, name) if is_png else _decode_other(content, name)
+            if header.format == "PNG":
+                header.verify()  # libpng would complain on stderr
+            values = _decode_other(content, name)
             if values.dtype == np.uint16 and (bits := bits or tagged_bits(header, content, values)):
                 values = to_eight_bits(values, bits)
     return grey_if_colourless(values)
@@ -217,13 +217,6 @@ def _decode_jpeg(content: bytes, header: PIL.Image.Image) -> Image:
     if mirrored:
         pixels = cv2.flip(pixels, 1)
     return cv2.rotate(pixels, turns - 1) if turns else pixels
-
-
-def _decode_png(content: bytes, header: PIL.Image.Image, name: str) -> np.ndarray:
-    if (values := decode_plain_png(content)) is not None:
-        return values
-    header.verify()  # libpng would complain on stderr
-    return _decode_other(content, name)
 
 
 def _decode_other(content: bytes, name: str) -> np.ndarray:

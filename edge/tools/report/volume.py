@@ -1,5 +1,6 @@
 """A build's classes as an NRRD volume in millimetres, written one layer at a time."""
 
+import gzip
 import io
 import math
 from collections.abc import Callable
@@ -8,7 +9,6 @@ from pathlib import Path
 import cv2
 import nrrd
 import numpy as np
-from isal import igzip
 
 from edge.base.classes import PART, POWDER, UNLABELLED, by_severity
 from edge.base.files import replacing
@@ -55,7 +55,7 @@ def write_volume(summary: BuildSummary, masks: Masks, path: Path) -> None:
 
     with replacing(path) as draft, draft.open("wb") as file:
         file.write(_header(summary, shape, merged, names))
-        with igzip.IGzipFile("", "wb", 1, file) as voxels:
+        with gzip.GzipFile("", "wb", 1, file) as voxels:
             for layer in summary.span:
                 voxels.write(slice_of(summary.layers.get(layer)).tobytes())
 
