@@ -113,7 +113,8 @@ class BuildEnds:
     def _close(self, one: OpenPrint, cause: EndCause) -> None:
         outbox, ended = self._outbox, None
         # Every task is asked, since another product may have been selected by now.
-        each = (task.build_verdict(outbox.history.each_layer(one.title)) for task in TASKS.values())
+        history, ends = outbox.history, outbox.history.ends_of(one.title)
+        each = (task.build_verdict(history.each_layer(one.title), ends) for task in TASKS.values())
         earlier, newest = self.store.of_print(one.title), self.store.newest()
         verdict = next(filter(None, each), None) or (self._unseen(one) if newest else None)
         if verdict and not (earlier and dict(verdict).items() <= dict(earlier).items()):

@@ -113,6 +113,13 @@ class History:
         rows = self._database.read("SELECT name FROM builds ORDER BY last_seq DESC")
         return [name for (name,) in rows]
 
+    def ends_of(self, build: str) -> list[int]:
+        """Each `seq` after which this print was given its verdicts."""
+        if not self._database.read("SELECT 1 FROM sqlite_master WHERE name = 'ended_builds'"):
+            return []  # format 1, opened by a reader that cannot migrate it
+        query = "SELECT seq FROM ended_builds WHERE name = ?"
+        return [seq for (seq,) in self._database.read(query, build)]
+
     def last_layers(self) -> dict[str, int]:
         """The highest layer with a result, by build."""
         query = "SELECT name, last_layer FROM builds WHERE last_layer IS NOT NULL"

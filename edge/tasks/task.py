@@ -58,5 +58,10 @@ class Task(Protocol):
     def monitor(self, rules: Sequence[AlarmRule] | None, memory: Memory) -> Monitor:
         """Raises alarms over a run of results. With no `rules`, it has its own."""
 
-    def build_verdict(self, results: Iterable[Result]) -> BuildVerdict | None:
-        """What the results of one build add up to. None if this task makes nothing of them."""
+    def build_verdict(
+        self, results: Iterable[Result], ended_at: Sequence[int]
+    ) -> BuildVerdict | None:
+        """What the results of one build add up to. None if this task makes nothing of them.
+
+        `ended_at` holds each `seq` after which the build was declared over.
+        """

@@ -62,7 +62,9 @@ class BoardTask:
         assert manifest.board and variant.threshold
         return BoardJudge(manifest.board, variant.threshold, manifest.tiling.stride, adjustments)
 
-    def build_verdict(self, results: Iterable[Result]) -> BuildVerdict | None:
+    def build_verdict(
+        self, results: Iterable[Result], ended_at: Sequence[int]
+    ) -> BuildVerdict | None:
         return None
 
     def made_up_frame(self, bundle: Bundle, material: np.ndarray) -> np.ndarray:

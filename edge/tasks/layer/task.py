@@ -63,8 +63,10 @@ class LayerTask:
     def monitor(self, rules: Sequence[AlarmRule] | None, memory: Memory) -> Monitor:
         return LayerMonitor(rules, memory)
 
-    def build_verdict(self, results: Iterable[Result]) -> BuildVerdict | None:
-        return PartTally.of(results).verdict()
+    def build_verdict(
+        self, results: Iterable[Result], ended_at: Sequence[int]
+    ) -> BuildVerdict | None:
+        return PartTally.of(results, ended_at).verdict()
 
     def made_up_frame(self, bundle: Bundle, material: np.ndarray) -> np.ndarray:
         return material

@@ -83,4 +83,5 @@ def stored_builds(
         if wanted in (None, name) or name.startswith(f"{wanted} (print "):
             results, used = history.each_layer(name), list(manifests(name))
             scale = next((manifest.mm_per_pixel for manifest in used), None)
-            yield ReportedBuild(name, results, pictures, masks, any(m.demo for m in used), scale)
+            demo, ends = any(m.demo for m in used), history.ends_of(name)
+            yield ReportedBuild(name, results, pictures, masks, demo, scale, ends)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -72,12 +72,13 @@ class BuildSummary:
         layer_um: float | None = None,
         layer_step: int = 1,
         mm_per_pixel: float | None = None,
+        ended_at: Sequence[int] = (),
     ) -> None:
         self.name = name
         self.layers: dict[int, Result] = {}  # without their lists and totals
         self._totals: dict[int, bytes] = {}  # as JSON, which takes a tenth of the memory
         self.unnumbered: list[Result] = []
-        self.plate, tally = PlateMap(), PartTally()
+        self.plate, tally = PlateMap(), PartTally(ended_at=ended_at)
         for whole in results:
             tally.add(whole)
             self.plate.add(whole)

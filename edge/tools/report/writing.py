@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -25,6 +25,7 @@ class ReportedBuild:
     masks: Masks = lambda _: None
     demo: bool = False  # a demo model judged some of it
     mm_per_pixel: float | None = None
+    ended_at: Sequence[int] = ()  # each `seq` after which the box declared it over
 
 
 def write_reports(
@@ -33,7 +34,9 @@ def write_reports(
     """`out` is a folder or, for one build, a file. Returns how many pages it wrote."""
     taken: set[str] = set()
     for build in builds:
-        summary = BuildSummary(build.name, build.results, layer_um, layer_step, build.mm_per_pixel)
+        summary = BuildSummary(
+            build.name, build.results, layer_um, layer_step, build.mm_per_pixel, build.ended_at
+        )
         if not (summary.layers or summary.unnumbered):
             continue
         stem = re.sub(r"[^\w.-]+", "_", build.name).strip("._")[:60] or "build"

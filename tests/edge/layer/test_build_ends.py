@@ -1,10 +1,13 @@
 """The verdicts of a print's parts go out when it ends."""
 
 import json
+import os
 import shutil
 
 import pytest
 
+from edge.tools.report.from_store import stored_builds
+from edge.tools.report.writing import write_reports
 from tests.edge.box.plc import FAIL, Plc
 from tests.edge.box.rig import FOLDER, Mosquitto, Subscriber, results, running_box, wait_for
 from tests.edge.layer.printer import DAMAGE, SETTINGS, two_part_printer
@@ -119,6 +122,22 @@ def test_a_print_without_an_inspected_layer_replaces_the_last_ones_pass(tmp_path
         wait_for(lambda: box.last_build and box.last_build.verdict == "pass")
         shutil.copytree(tmp_path / "incoming/job/fusion", tmp_path / "incoming/next/fusion")
         wait_for(lambda: (box.last_build.build, box.last_build.verdict) == ("next", "error"))
+
+
+def test_layers_long_after_an_end_complete_no_part_on_the_box_or_in_its_report(tmp_path, printer):
+    printer(1)
+    for file in tmp_path.glob("incoming/job/*/1.png"):
+        os.utime(file, (0, file.stat().st_mtime - 1800))
+    with running_box(tmp_path, FOLDER + SETTINGS, bundle=layer_bundle) as box:
+        results(box, 1)
+        box.end_build()
+        wait_for(lambda: box.last_build)
+        printer(2)
+        printer(3)
+        wait_for(lambda: box.last_build.seq == 3)
+        assert by_part(box.last_build.model_dump()) == ("last_layer", ["error", "error"])
+        write_reports(stored_builds(box.config.box.state_dir, [], None), tmp_path, None)
+    assert json.loads((tmp_path / "job.parts.json").read_text())["verdict"] == "error"
 
 
 def test_a_long_silence_ends_a_print(tmp_path, printer):

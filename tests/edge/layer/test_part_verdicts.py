@@ -139,6 +139,16 @@ def test_late_files_pauses_and_retakes_raise_no_doubt(results):
     assert verdicts(as_stored(results)) == {"gear": "pass", "nut": "pass"}
 
 
+@pytest.mark.parametrize(("between", "ended_at"), [(30, []), (0, [8])])
+@pytest.mark.parametrize(("goes_on_at", "nut"), [(240, "pass"), (2000, "error")])
+def test_after_an_end_or_another_job_only_files_from_before_complete_a_print(
+    between, ended_at, goes_on_at, nut
+):
+    results = as_stored(seen(range(1, 9), 0, 30) + seen([9, 10], goes_on_at, 30))
+    results[8:] = [one.model_copy(update={"seq": one.seq + between}) for one in results[8:]]
+    assert PartTally.of(results, ended_at).verdict().parts[1].verdict == nut
+
+
 def test_printed_layers_that_the_cad_lacks_were_not_inspected():
     def error(number, code="other"):
         return Result(verdict="error", layer=number, reason_code=code)

@@ -1,5 +1,6 @@
 """Finds the layers that were counted as one print's, but may be of an earlier one."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from edge.tasks.layer.stops import restarts
 
 # A print that took twice this long to reach a layer cannot be started again and reach it so soon.
 _RETAKE_S = 600
+_OTHER_JOB = 3  # this many results of other builds in a row are no stray files
 
 
 class Sighting(NamedTuple):
@@ -26,8 +28,11 @@ class Sighting(NamedTuple):
         return self.seen_at if self.written_at is None else self.written_at
 
 
-def maybe_of_another_print(sightings: Sequence[Sighting]) -> set[int]:
-    """The places that were last seen before a second print may have begun."""
+def maybe_of_another_print(sightings: Sequence[Sighting], ended_at: Sequence[int]) -> set[int]:
+    """The places that were last seen before a second print may have begun.
+
+    `ended_at` holds the orders after which the print was declared over.
+    """
     in_order, firsts, times = sorted(sightings), dict[int, Sighting](), []
     for one in in_order:
         if one.place not in firsts and one.written_at is not None:
@@ -38,7 +43,13 @@ def maybe_of_another_print(sightings: Sequence[Sighting]) -> set[int]:
             firsts.setdefault(one.place, one)
     lasts = {one.place: one for one in in_order if one.inspected}
     joined = max(_joins(in_order, firsts), default=0)
-    if begun := restarts(times):
+    ends, newest = set(), -math.inf
+    for one, following in pairwise(in_order):
+        newest = max(newest, -math.inf if one.written_at is None else one.written_at)
+        is_left = following.order - one.order > _OTHER_JOB
+        if is_left or any(one.order <= end < following.order for end in ended_at):
+            ends.add(newest)
+    if begun := restarts(times, ends=ends):
         # What came before those is in doubt too, since the printer's clock may have gone back.
         older = (x for x in lasts.values() if x.written_at is not None and x.written_at < begun[-1])
         joined = max([joined, *(one.order + 1 for one in older)])

@@ -1,6 +1,6 @@
 """Adds up one print's results, in any order, to a verdict for each part."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 
@@ -36,10 +36,11 @@ class PartTally(BaseModel):
     refused: Stretches = []  # numbers of layers whose files were at fault, or that the CAD lacks
     parts: dict[str, _PartRecord] = {}
     sightings: list[Sighting] = []
+    ended_at: Sequence[int] = ()  # each `seq` after which the print was declared over
 
     @classmethod
-    def of(cls, results: Iterable[Result]) -> "PartTally":
-        tally = cls()
+    def of(cls, results: Iterable[Result], ended_at: Sequence[int] = ()) -> "PartTally":
+        tally = cls(ended_at=ended_at)
         for result in results:
             tally.add(result)
         return tally
@@ -98,7 +99,7 @@ class PartTally(BaseModel):
         # A name that no layer of a whole build holds is no part.
         names = [name for name, one in self.parts.items() if missed or one.present or one.counted]
         earlier: Stretches = []
-        for place in maybe_of_another_print(self.sightings):
+        for place in maybe_of_another_print(self.sightings, self.ended_at):
             put(earlier, place, holds(self.inspected, place))
         names.sort(key=natural_order)
         parts = [self._judge(name, missed, earlier, cad) for name in names]
