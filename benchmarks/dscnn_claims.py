@@ -22,7 +22,7 @@ from edge.simulator.layer import SimulatedBuild
 from edge.simulator.powder_bed import CLASSES
 from edge.tasks.layer.decoding import decode_cell_pairs
 from export.metrics import Confusion
-from trainer.layer.batches import LayerBatches, TrainingLayer
+from trainer.layer.batches import LayerBatches, Sampling, TrainingLayer
 from trainer.layer.edge_network import EdgeDscnn
 from trainer.layer.recipes import EdgeLayerRecipe
 from trainer.layer.transfer import transfer
@@ -55,15 +55,21 @@ def count_pixels(layers: list[TrainingLayer]) -> np.ndarray:
 
 
 def train(
-    machine: TrainingMachine, layers: list[TrainingLayer], steps: int, source=None, **options: float
+    machine: TrainingMachine,
+    layers: list[TrainingLayer],
+    steps: int,
+    source=None,
+    sampling: Sampling = SAMPLING,
+    dice_weight: float = 0,
+    **options: float,
 ) -> tuple[EdgeDscnn, np.ndarray]:
     """The network, and its training loss as a mean over 25 steps."""
     torch.manual_seed(0)
-    rng, draw = np.random.default_rng(0), LayerBatches(layers, TILING, SAMPLING)
+    rng, draw = np.random.default_rng(0), LayerBatches(layers, TILING, sampling)
     recipe = EdgeLayerRecipe(
         TrainOptions(Path(), Path(), **options), 2, count_pixels(layers), machine.device
     )
-    recipe.dice_weight, network, losses = 0, recipe.network, []
+    recipe.dice_weight, network, losses = dice_weight, recipe.network, []
     network.adapt_to(machine.place(draw(rng))["tile"])
     if source:
         inputs = [SimpleNamespace(name=name) for name in INPUTS]
@@ -85,12 +91,17 @@ def train(
 
 
 @torch.no_grad()
-def report(title: str, network: EdgeDscnn, layers: list[TrainingLayer], rare: list[str]) -> None:
+def score(network: EdgeDscnn, layers: list[TrainingLayer]) -> Confusion:
     confusion = Confusion(CLASSES)
     for layer in layers:
-        (feed,) = feeds(layer.stack, plan_tiles(*SIZE, TILING), TILING)
+        (feed,) = feeds(layer.stack, plan_tiles(*layer.labels.shape, TILING), TILING)
         output = network(*map(torch.from_numpy, feed.values()))[0].numpy()
         confusion.add(layer.labels, decode_cell_pairs(output, TILING.stride))
+    return confusion
+
+
+def report(title: str, network: EdgeDscnn, layers: list[TrainingLayer], rare: list[str]) -> None:
+    confusion = score(network, layers)
     figures = confusion.per_class()
     recall, iou = (np.mean([figures[name][key] for name in rare]) for key in ("recall", "iou"))
     mean = confusion.mean_iou_without_powder()
