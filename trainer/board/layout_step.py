@@ -59,6 +59,8 @@ def teach_layouts(
         return known
     if not learned.book:
         say(f"No common layout: {learned.why_not}. Only the surface is judged.")
+        if known:
+            say("The layouts of the model that training starts from do not fit, and are dropped.")
         return None
 
     book = _named(learned, samples)

@@ -79,7 +79,12 @@ def _train(job: TrainingJob, samples: list[BoardSample]) -> Bundle:
     previous = Inspector(job.previous) if job.previous else None
     lessons = gather_lessons([s for s in taught if s not in checked], reader, previous, kind.patch)
     if taught:
-        machine.say(f"Learning from {len(lessons)} real defects and false alarms.")
+        machine.say(f"The network learns from {len(lessons)} real defects and false alarms.")
+    if not previous and (unmarked := [s.name for s in defective if not s.mask_path]):
+        machine.say(
+            f"{len(unmarked)} defective image(s), such as {unmarked[0]}, have no mask: "
+            "they teach only the second look and the threshold."
+        )
 
     rng = np.random.default_rng(options.seed)
     recipe = kind(job, reader, fitted, lessons, rng)
