@@ -12,6 +12,7 @@ from edge.base.errors import FlawboxError
 from edge.base.folders import printable
 from edge.base.messages import TriggerCommand
 from edge.base.threads import Threads
+from edge.box.file_products import FileProducts
 from edge.box.jobs import Capture, Job
 from edge.box.ledger import Ledger
 from edge.box.pipeline import Pipeline
@@ -42,6 +43,7 @@ class Feeder:
         self._config, self._memory, self._threads, self._folders = config, memory, threads, folders
         self._products, self._ledger, self._pipeline = products, ledger, pipeline
         self._assembler = make_assembler(None, config.pairing, config.source_map, memory)
+        self._file_products = FileProducts(products, memory)
         self._shape: object = None  # the task and inputs that the assembler was made for
         self._from_files: deque[Callable[[], None]] = deque()
         self._complete_at = -math.inf
@@ -60,14 +62,15 @@ class Feeder:
             self._collect()
 
     def add_files(self, arrivals: list[Arrival], complete_at: float) -> None:
-        product = self._products.selected
         with self._lock:
+            all_found = complete_at > self._complete_at > -math.inf
+            all_found &= all(folder.has_given_what_was_there for folder in self._folders.values())
+            self._file_products.assign(arrivals, all_found)
             self._complete_at = complete_at
             for arrival in arrivals:
-                arrival.product = product
                 below = arrival.path.relative_to(self._folders[arrival.source].settings.path)
                 try:
-                    self._suited(product).add_file(arrival, below)
+                    self._suited(arrival.product).add_file(arrival, below)
                 except FlawboxError as error:
                     self._hand_on([WholePart(printable(below.stem), {"image": arrival}, error)])
             self._collect()

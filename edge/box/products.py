@@ -1,6 +1,8 @@
 """Which product is selected. A choice holds at once, before its model is loaded."""
 
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -13,6 +15,7 @@ from edge.store.library import Library
 from edge.tasks.assembling import Memory
 
 _NOTE = "unsaved_product"
+_KEPT_CHANGES = 100
 
 
 class Products:
@@ -30,6 +33,7 @@ class Products:
         self.fault: str | None = None  # why the catalogue cannot be read
         self._catalogue, self._stamp = Catalogue(), object()
         self._unsaved: str | None = None
+        self._until: deque[tuple[float, str | None]] = deque(maxlen=_KEPT_CHANGES)  # oldest first
         self._manifests: dict[str, Manifest] = {}  # by digest
         self._lock = threading.RLock()
 
@@ -53,6 +57,12 @@ class Products:
             entry = catalogue.current(self._unsaved or catalogue.selection)
             return entry.name if entry else self._unsaved
 
+    def selected_at(self, moment: float) -> str | None:
+        """For a moment a little while ago, as time.time() gave it."""
+        with self._lock:
+            earlier = (name for end, name in self._until if moment < end <= time.time())
+            return next(earlier, None) or self.selected
+
     def find(self, name: str) -> str:
         """The product's name as it is installed."""
         if not (entry := self.catalogue.current(name.strip())):
@@ -65,6 +75,7 @@ class Products:
                 note = self._memory.recall(_NOTE) or {"replaces": []}
                 replaces = sorted({*note["replaces"], self.selected or ""})
                 self._memory.remember(_NOTE, {"product": found, "replaces": replaces})
+                self._until.append((time.time(), self.selected))
                 self._unsaved = found
                 self._changed()
         return found

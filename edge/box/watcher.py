@@ -41,6 +41,8 @@ class Watcher:
         while not self._threads.stopping.wait(pause):
             began, pause = time.thread_time(), _IDLE_S
             if not can_take():
+                for folder in self._folders.values():
+                    folder.look_away()
                 continue
             while unrecorded:
                 file = os.fsdecode(unrecorded.popleft().path)

@@ -1,5 +1,6 @@
 """A watched folder: hands on each finished image file that has no result yet."""
 
+import math
 import os
 import time
 from contextlib import suppress
@@ -15,9 +16,10 @@ from edge.imaging.images import read_image_bytes
 from edge.imaging.inspection import Frame
 from edge.sources import geometry_fault
 from edge.sources.folder_files import Arrival, has_its_end, is_same_content
-from edge.sources.folder_listing import FileChange, Listing
+from edge.sources.folder_listing import FileChange, Listing, changed_ns
 from edge.store.outbox import Outbox
 
+_CLOCK_TICK_S = 0.01  # a file's time may be this much too early
 _SETTLE_S = 1  # for a file whose end does not show that it is whole
 # Of files that wait for a partner or for their turn. Only one that is likely to be overwritten
 # could be lost; for any other, keeping it just saves a second read.
@@ -30,6 +32,8 @@ class _Unfinished:
 
     stamp: str
     since: float
+    came_at: float
+    was_there: bool
     tried: bool = False
 
 
@@ -44,6 +48,16 @@ class Folder:
         self._unreadable: set[str] = set()  # to try again if the folder turns out to be away
         self._on_their_way: WeakValueDictionary[str, Arrival] = WeakValueDictionary()
         self._kept: WeakSet[Arrival] = WeakSet()
+        self._has_looked = self._is_first_look = False
+        self._looked_at = self._looked_before = math.inf
+
+    @property
+    def has_given_what_was_there(self) -> bool:
+        return self._has_looked and not any(file.was_there for file in self._unfinished.values())
+
+    def look_away(self) -> None:
+        """Files that come until the next look count as coming then."""
+        self._looked_at = math.inf
 
     def forget(self, file: str) -> None:
         """The file got no stored result, and is to arrive again."""
@@ -53,6 +67,7 @@ class Folder:
 
     def look(self) -> list[FileChange]:
         """New and changed files. Sets `fault` if the folder, or a part of it, cannot be read."""
+        began = time.time()
         try:
             changes = self._listing.look()
         except OSError as error:
@@ -61,16 +76,17 @@ class Folder:
                 self.forget(self._unreadable.pop())
             return []
         self.fault = min(self._listing.troubles.values(), default=None)
+        self._is_first_look, self._has_looked = not self._has_looked, True
+        self._looked_before, self._looked_at = self._looked_at, began
         waiting = self._unfinished
         self._unfinished = {c.file: waiting[c.file] for c in changes if c.file in waiting}
         return changes
 
     def arrival(self, change: FileChange, read_now: bool) -> Arrival | None:
         """None if the file is unfinished, or has this content inspected or on its way."""
-        file, path = change.file, Path(change.file)
+        file = change.file
         earlier, seen = self._on_their_way.get(file), self._outbox.seen(os.fsencode(file))
-        written_at = change.written_ns / 1e9
-        arrival = Arrival(source=self.name, path=path, stamp=change.stamp, written_at=written_at)
+        arrival = self._dated(change)
         is_new = not (seen and seen.stamp == change.stamp)
         if is_new and not self._is_finished(arrival):
             return None
@@ -109,6 +125,21 @@ class Folder:
         frame = replace(frame, source=self.name, original=content, ending=arrival.path.suffix)
         return frame, geometry_fault(frame.pixels, self.settings.size, origin)
 
+    def _dated(self, change: FileChange) -> Arrival:
+        """A share's clock may be wrong, so a file's own time counts only between two looks."""
+        own, now = changed_ns(change.stamp) / 1e9 + _CLOCK_TICK_S, time.time()
+        came_at, was_there = own if self._looked_before <= own < now else now, self._is_first_look
+        if (waiting := self._unfinished.get(change.file)) and waiting.stamp == change.stamp:
+            came_at, was_there = waiting.came_at, waiting.was_there
+        return Arrival(
+            source=self.name,
+            path=Path(change.file),
+            stamp=change.stamp,
+            written_at=change.written_ns / 1e9,
+            came_at=came_at,
+            was_there=was_there,
+        )
+
     def _keep(self, arrival: Arrival, content: bytes) -> None:
         at_risk = self._listing.is_closely_watched(str(arrival.path))
         room = _KEPT_IF_OVERWRITTEN if at_risk else _KEPT_BYTES
@@ -122,7 +153,9 @@ class Folder:
                 return True
         waiting = self._unfinished.get(str(arrival.path))
         if not waiting or waiting.stamp != arrival.stamp:
-            self._unfinished[str(arrival.path)] = _Unfinished(arrival.stamp, time.monotonic())
+            self._unfinished[str(arrival.path)] = _Unfinished(
+                arrival.stamp, time.monotonic(), arrival.came_at, arrival.was_there
+            )
             return False
         waited = time.monotonic() - waiting.since
         if waited >= _SETTLE_S and not waiting.tried:

@@ -8,7 +8,7 @@ from pathlib import Path
 from edge.base.folders import printable
 from edge.base.reasons import Reason
 from edge.imaging.images import read_image_bytes
-from edge.sources.folder_listing import stamp_of
+from edge.sources.folder_listing import changed_ns, stamp_of
 from edge.store.tickets import SeenFile
 from edge.tasks.assembling import Piece
 
@@ -20,6 +20,8 @@ class Arrival(Piece):
     """A finished file that has no result yet."""
 
     stamp: str
+    came_at: float  # by the box's clock, as near as is known
+    was_there: bool = False  # when the box started
     product: str | None = None  # the one that was selected when it came
     digest: str | None = None  # once it has been read
     content: bytes | None = None  # kept where there is room, since the file may be overwritten
@@ -27,6 +29,10 @@ class Arrival(Piece):
     @property
     def seen(self) -> SeenFile | None:
         return SeenFile(os.fsencode(self.path), self.stamp, self.digest) if self.digest else None
+
+    @property
+    def changed_ns(self) -> int:
+        return changed_ns(self.stamp)
 
     def read(self) -> bytes:
         """Its own content, never a later file's."""

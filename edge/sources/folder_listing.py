@@ -128,3 +128,8 @@ class Listing:
 
 def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def changed_ns(stamp: str) -> int:
+    """When the file was last written or moved, by the clock of its file system."""
+    return int(stamp.rpartition(":")[2])

@@ -7,6 +7,8 @@ import pytest
 
 from edge.base.messages import TriggerCommand
 from edge.box import running
+from edge.box.feeder import Feeder
+from edge.box.watcher import Watcher
 from edge.outputs.mqtt.commands import CommandGate
 from tests.edge.box.rig import CAMERA, FOLDER, drop, inspected, results, running_box, wait_for
 from tests.toy_bundles import board_bundle, board_image
@@ -121,3 +123,52 @@ def test_once_a_trigger_has_named_another_product_the_old_one_judges_no_part(
         results(box, 1)
         result = inspected(box)
     assert (result.product, result.verdict) == next_part
+
+
+def test_waiting_files_keep_their_product_over_a_restart(tmp_path, monkeypatch):
+    def arrives(name, seed):
+        time.sleep(0.02)  # files of one clock tick cannot be told apart
+        drop(tmp_path / "incoming" / f"{name}.png", board_image(seed=seed))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Feeder, "run", lambda self: None)  # so that nothing gets its turn
+        with running_box(tmp_path) as box:
+            install_all(box)
+            for count, product in enumerate(["oak", "walnut", "oak"], 1):
+                box.select(product)
+                arrives(f"{product}{count}", count)
+                wait_for(lambda n=count: len(box._core.feeder._from_files) == n)
+            box.select("ash")
+    arrives("ash4", 4)
+    with running_box(tmp_path) as box:
+        found = results(box, 4)
+    assert [r.product for r in found] == ["oak", "walnut", "oak", "ash"]
+    assert all(r.part_id.startswith(r.product) and r.threshold == LEVELS[r.product] for r in found)
+
+
+def test_a_file_that_is_found_only_after_a_change_of_product_keeps_the_old_one(
+    tmp_path, monkeypatch
+):
+    turn, looks, look = threading.Lock(), [], Watcher._look
+
+    def held_look(self):
+        with turn:
+            looks.append(found := look(self))
+        return found
+
+    monkeypatch.setattr(Watcher, "_look", held_look)
+    monkeypatch.setattr("edge.box.models._USUAL_LOAD_S", 60)
+    with running_box(tmp_path) as box:
+        install_all(box)
+        box.select("oak")
+        looks.clear()
+        wait_for(lambda: looks)
+        with turn:
+            drop(tmp_path / "incoming/before.png", board_image(seed=1))
+            time.sleep(0.02)
+            box.select("walnut")
+            drop(tmp_path / "incoming/after.png", board_image(seed=2))
+        assert {r.part_id: r.product for r in results(box, 2)} == {
+            "before": "oak",
+            "after": "walnut",
+        }
