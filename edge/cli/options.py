@@ -42,6 +42,7 @@ LayerStepOption = Annotated[
         help="Layers: the step between layer numbers, such as 30 if names hold heights in µm."
     ),
 ]
-PairingOption = Annotated[
-    Path | None, typer.Option("--config", help="A box.toml, whose [pairing] settings then apply.")
+BoxConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", help="A box.toml, whose [adjust] and [pairing] then apply."),
 ]

@@ -8,6 +8,7 @@ import typer
 from edge.base.errors import FlawboxError
 from edge.cli.arguments import BundleArgument, JsonOption
 from edge.cli.options import (
+    BoxConfigOption,
     CadOption,
     CalibrationOption,
     LayerStepOption,
@@ -49,9 +50,7 @@ def command(
     ] = None,
     pattern: PatternOption = None,
     layer_step: LayerStepOption = None,
-    config: Annotated[
-        Path | None, typer.Option(help="A box.toml, whose [adjust] and [pairing] then apply.")
-    ] = None,
+    config: BoxConfigOption = None,
     variant: Annotated[
         str | None,
         typer.Option(help="The variant to run, such as float32 or int8. Default: the fastest."),

@@ -7,10 +7,10 @@ import typer
 
 from edge.base.errors import FlawboxError
 from edge.cli.options import (
+    BoxConfigOption,
     CadOption,
     CalibrationOption,
     LayerStepOption,
-    PairingOption,
     PatternOption,
     RegistrationOption,
     ScaleOption,
@@ -55,7 +55,7 @@ def command(
     registration: RegistrationOption = None,
     pattern: PatternOption = None,
     layer_step: LayerStepOption = None,
-    config: PairingOption = None,
+    config: BoxConfigOption = None,
     part_area_mm2: Annotated[
         float | None,
         typer.Option(
@@ -69,7 +69,12 @@ def command(
 ) -> None:
     """Write HTML pages: a shift of boards, each powder-bed build, or one part's record."""
     from edge.base.printed_parts import PartLimit
-    from edge.tools.batch.session import adjustments_from, opened, pairing_from
+    from edge.tools.batch.session import (
+        adjustments_from,
+        configured_adjustments,
+        opened,
+        pairing_from,
+    )
     from edge.tools.records.keepers import open_records
     from edge.tools.records.pages import selection_from, write_records
     from edge.tools.report.from_files import inspect_builds
@@ -83,12 +88,13 @@ def command(
     limits = [PartLimit(area_mm2=part_area_mm2, layers=part_layers)]
     limits = [] if limits == [PartLimit()] else limits
     if inputs:
+        configured = configured_adjustments(config, source)
         adjustments = adjustments_from(
-            cad, registration, sensitivity=sensitivity, mm_per_pixel=mm_per_pixel
+            cad, registration, configured, sensitivity=sensitivity, mm_per_pixel=mm_per_pixel
         )
         if limits and not adjustments.cad:
             raise FlawboxError("--part-area-mm2 and --part-layers need the geometry: give --cad")
-        if adjustments.cad:
+        if adjustments.cad and limits:
             limited = adjustments.cad.model_copy(update={"limits": limits})
             adjustments = adjustments.model_copy(update={"cad": limited})
         pairing = pairing_from(config, pattern=pattern, layer_step=layer_step)

@@ -3,10 +3,11 @@
 import math
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
+from pathlib import Path
 
 from edge.base.errors import FlawboxError
 from edge.base.folders import printable
@@ -63,9 +64,8 @@ class OpenBuild:
         Nor is a copy: the number that a file manager adds would begin a new print.
         """
         shape, known = _shape(piece.path.stem), self._shapes[role]
-        original = _COPY_MARK.sub("", shape)
-        if shape not in known and original != shape and self._knows(original):
-            raise FlawboxError(f"{printable(piece.path)}: is named as a copy of another image")
+        if shape not in known and _is_copy(shape, self._knows):
+            raise _named_as_copy(piece.path)
         if known and shape not in known:
             highest = max([self.current.last or 0, *self._waiting])
             if layer > highest + _LONGEST_ITEMISED_GAP * self._step:
@@ -234,6 +234,20 @@ def file_time(stamps: Iterable[float]) -> datetime | None:
     with suppress(ValueError, OverflowError, OSError):
         return datetime.fromtimestamp(max(stamps), timezone.utc)
     return None
+
+
+def find_copies(files: Collection[Path]) -> dict[Path, FlawboxError]:
+    """Those that a file manager has named after others among them, and what to say of each."""
+    knows = {_shape(file.stem) for file in files}.__contains__
+    return {file: _named_as_copy(file) for file in files if _is_copy(_shape(file.stem), knows)}
+
+
+def _is_copy(shape: str, knows: Callable[[str], bool]) -> bool:
+    return (original := _COPY_MARK.sub("", shape)) != shape and knows(original)
+
+
+def _named_as_copy(file: Path) -> FlawboxError:
+    return FlawboxError(f"{printable(file)}: is named as a copy of another image")
 
 
 def _shape(stem: str) -> str:

@@ -16,7 +16,7 @@ from edge.tasks.assembling import Piece, WholePart
 from edge.tasks.layer.assembler import check_number, name_pattern
 from edge.tasks.layer.builds import PHASES
 from edge.tasks.layer.file_names import Place, name_without_phase
-from edge.tasks.layer.gathering import OpenBuild, file_time
+from edge.tasks.layer.gathering import OpenBuild, file_time, find_copies
 from edge.tasks.layer.prints import Print
 from edge.tasks.layer.stops import SAME_PRINT_S, restarts
 from edge.tasks.pairing import PairingSettings
@@ -100,6 +100,12 @@ class _LayerFinder:
 
     def _assemble(self, name: str, files: _Files) -> list[WholePart]:
         """By number where that tells the layers apart, and otherwise by name."""
+        copies = find_copies([file for file, place in files.items() if place.layer is not None])
+        strays = [
+            WholePart(file.stem, {files[file].input: Piece(path=file)}, error, name)
+            for file, error in sorted(copies.items())
+        ]
+        files = {file: place for file, place in files.items() if file not in copies}
         stems = {(p.input, p.layer, name_without_phase(file)) for file, p in files.items()}
         uses = Counter((role, layer) for role, layer, _ in stems)
         shared = {layer for (_, layer), count in uses.items() if count > 1} | {None}
@@ -107,7 +113,8 @@ class _LayerFinder:
         names = {f: name_without_phase(f) for f in files if f not in numbered}
         ranks = {n: rank for rank, n in enumerate(sorted({*names.values()}, key=natural_order), 1)}
         by_name = self._gather(name, {f: ranks[n] for f, n in names.items()}, files)
-        return self._gather(name, numbered, files) + [replace(p, layer=None) for p in by_name]
+        unnumbered = [replace(part, layer=None) for part in by_name]
+        return strays + self._gather(name, numbered, files) + unnumbered
 
     def _gather(self, name: str, numbers: dict[Path, int], files: _Files) -> list[WholePart]:
         build = OpenBuild(name, self._inputs, self._settings, Print(1, self._settings.layer_step))

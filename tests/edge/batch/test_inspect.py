@@ -204,6 +204,16 @@ def test_a_reprint_that_stopped_between_layers_leaves_no_passing_part(flawbox, t
     assert part["verdict"] == "error" and "may be of another print" in part["reason"]
 
 
+@pytest.mark.parametrize("first", [1, 5])
+def test_a_file_managers_copy_is_an_error_and_leaves_the_layers_alone(tmp_path, first):
+    numbers = range(first, first + 3)
+    touch(tmp_path, *(f"b/{p}/{n:03}.png" for p in ("spread", "fusion") for n in numbers))
+    touch(tmp_path, f"b/fusion/{first:03} (2).png")
+    copy, *others = layers([tmp_path / "b"])
+    assert "is named as a copy" in copy
+    assert others == [("b", n, 2) for n in numbers]
+
+
 def test_a_reprint_without_its_spread_images_is_not_taken_for_a_copy(tmp_path):
     files = touch(tmp_path, *(f"b/{p}/{n}.png" for p in ("spread", "fusion") for n in (1, 2, 3)))
     for index, file in enumerate(files):

@@ -15,6 +15,7 @@ from edge.tools.report import volume
 from edge.tools.report.chart import Chart
 from edge.tools.report.summary import BuildSummary
 from edge.tools.report.writing import ReportedBuild, write_reports
+from tests.edge.box.rig import FOLDER, write_config
 from tests.layer_files import ascii_cli, square, write_build, write_registration
 from tests.toy_bundles import layer_bundle
 
@@ -88,6 +89,14 @@ def test_a_bundle_and_a_build_folder_give_a_page(flawbox, tmp_path):
     assert "(0.08 mm)" in page
     assert "debris 300 px" in page
     assert "not a box's state folder" in flawbox("report", "job", cwd=tmp_path).stderr
+
+
+def test_a_report_from_files_judges_as_the_box_of_its_config_does(flawbox, tmp_path):
+    save_bundle(layer_bundle(), tmp_path / "m.flawbox")
+    write_build(tmp_path / "job", {1: [("debris", 10, 20, 30, 10)]})
+    write_config(tmp_path, f"{FOLDER}[adjust]\nmm_per_pixel = 0.5\n", bundle=None)
+    flawbox("report", "m.flawbox", "job", "--config", "box.toml", "--out", "r.html", cwd=tmp_path)
+    assert "debris 75" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_layers_that_were_never_seen_are_counted_and_no_step_is_guessed(capsys, tmp_path):
