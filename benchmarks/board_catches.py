@@ -1,6 +1,6 @@
 """Trains on a board data set with the defaults, and prints what the shipped threshold catches.
 
-python -m benchmarks.board_catches DATASET WORK [--minutes 5] [--seed 0] [--swing]
+python -m benchmarks.board_catches DATASET WORK [--minutes 5] [--seed 0] [--from BUNDLE] [--swing]
 
 A bundle that is already in WORK is used as it is. --swing also moves defective test images by
 0 to 3 pixels along the diagonal, and prints how far their scores range.
@@ -46,12 +46,14 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--from", dest="start")
     parser.add_argument("--swing", action="store_true")
     given = parser.parse_args()
     maps = given.work / f"{given.dataset.name}-seed{given.seed}"
     if not (bundle := maps.with_suffix(".flawbox")).exists():
         options = ("--out", bundle, "--minutes", given.minutes, "--seed", given.seed)
-        run_flawbox("train", "board", given.dataset, *options)
+        start = ("--from", given.start) if given.start else ()
+        run_flawbox("train", "board", given.dataset, *options, *start)
     found = run_flawbox("evaluate", bundle, given.dataset, "--json", "--predictions", maps).json()
     print(
         f"{maps.name}, {found['variant']}: image AUROC {found['image_auroc']:.3f}, "
