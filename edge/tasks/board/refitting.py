@@ -74,12 +74,17 @@ def _follow(trained: Threshold, old: SecondLook, new: SecondLook) -> Threshold:
     before, after = (_stored_threshold(look, trained) for look in (old, new))
     if not (before and after):
         return trained
-    update = {"level": trained.level + after.level - before.level}
+    update = {"level": shifted(trained.level, before.level, after.level)}
     if trained.doubt_margin is not None:
-        widening = (after.doubt_margin or 0) - (before.doubt_margin or 0)
-        update["doubt_margin"] = trained.doubt_margin + widening
+        margins = (before.doubt_margin or 0, after.doubt_margin or 0)
+        update["doubt_margin"] = shifted(trained.doubt_margin, *margins)
     gap_changed = (before.method == "gap") != (after.method == "gap")
     return trained.model_copy(update=update | ({"method": after.method} if gap_changed else {}))
+
+
+def shifted(trained: float, before: float, after: float) -> float:
+    """Never past `after`: one stray frame can put `before` far from what training found."""
+    return float(np.clip(trained + after - before, min(trained, after), max(trained, after)))
 
 
 def _stored_threshold(look: SecondLook, trained: Threshold) -> Threshold | None:

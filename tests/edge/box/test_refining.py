@@ -14,7 +14,7 @@ from edge.bundle.manifest import Variant
 from edge.imaging.images import write_image
 from edge.imaging.inspection import Frame
 from edge.store.teaching import TaughtPicture, TeachingSets
-from edge.tasks.board.refitting import lowered_for
+from edge.tasks.board.refitting import lowered_for, shifted
 from edge.tasks.board.second_look.examples import Label
 from edge.tasks.board.threshold import GoodFrame
 from tests.edge.box.rig import CAMERA, inspected, running_box, wait_for
@@ -176,3 +176,11 @@ def test_the_command_previews_and_installs_without_torch(config, tmp_path):
     assert "1 of 1 corrections right, and the present one 0" in text and versions == 1
     text, versions = run()
     assert "Installed toy-board" in text and versions == 2
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "level"),
+    [(1.2, 1.2, 1.3), (1.4, 1.25, 1.25), (1.6, 1.1, 1.1), (0.8, 1.5, 1.5), (1.4, 1.6, 1.5)],
+)
+def test_the_level_never_moves_past_what_the_stored_frames_support(before, after, level):
+    assert shifted(1.3, before, after) == pytest.approx(level)
