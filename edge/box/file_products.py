@@ -12,7 +12,7 @@ _NOTE = "waiting_files"
 
 
 @dataclass
-class _Run:
+class _FileRun:
     """One folder's files that came under one product, by the clock of their file system."""
 
     source: str
@@ -30,12 +30,12 @@ class FileProducts:
 
     def __init__(self, products: Products, memory: Memory) -> None:
         self._products, self._memory = products, memory
-        self._runs: list[_Run] | None = None  # until the store is open
+        self._runs: list[_FileRun] | None = None  # until the store is open
 
     def assign(self, arrivals: Sequence[Arrival], all_found: bool) -> None:
         """`all_found` says that every folder has been read since the start."""
         if self._runs is None:
-            self._runs = [_Run(*noted) for noted in self._memory.recall(_NOTE) or []]
+            self._runs = [_FileRun(*noted) for noted in self._memory.recall(_NOTE) or []]
         for arrival in arrivals:
             run = self._run_for(arrival, self._runs)
             arrival.product = run.product
@@ -48,12 +48,12 @@ class FileProducts:
             _NOTE, noted if len(self._products.catalogue.products()) > 1 else None
         )
 
-    def _run_for(self, arrival: Arrival, runs: list[_Run]) -> _Run:
+    def _run_for(self, arrival: Arrival, runs: list[_FileRun]) -> _FileRun:
         if arrival.was_there and (known := next((r for r in runs if r.holds(arrival)), None)):
             return known
         product, at = self._products.selected_at(arrival.came_at), arrival.changed_ns
         last = next((run for run in reversed(runs) if run.source == arrival.source), None)
         if not (last and last.product == product):
-            runs.append(last := _Run(arrival.source, product, at, at))
+            runs.append(last := _FileRun(arrival.source, product, at, at))
         last.first_ns, last.last_ns = min(last.first_ns, at), max(last.last_ns, at)
         return last
