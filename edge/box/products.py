@@ -34,6 +34,7 @@ class Products:
         self._catalogue, self._stamp = Catalogue(), object()
         self._unsaved: str | None = None
         self._until: deque[tuple[float, str | None]] = deque(maxlen=_KEPT_CHANGES)  # oldest first
+        self._last_selected: str | None = None
         self._manifests: dict[str, Manifest] = {}  # by digest
         self._lock = threading.RLock()
 
@@ -55,13 +56,16 @@ class Products:
         with self._lock:
             catalogue = self.catalogue
             entry = catalogue.current(self._unsaved or catalogue.selection)
-            return entry.name if entry else self._unsaved
+            if (name := entry.name if entry else self._unsaved) != self._last_selected:
+                self._note_change(name, self._library.changed_at())
+            return name
 
     def selected_at(self, moment: float) -> str | None:
         """For a moment a little while ago, as time.time() gave it."""
         with self._lock:
+            present = self.selected  # which notes a change that another process has made
             earlier = (name for end, name in self._until if moment < end <= time.time())
-            return next(earlier, None) or self.selected
+            return next(earlier, None) or present
 
     def find(self, name: str) -> str:
         """The product's name as it is installed."""
@@ -75,7 +79,7 @@ class Products:
                 note = self._memory.recall(_NOTE) or {"replaces": []}
                 replaces = sorted({*note["replaces"], self.selected or ""})
                 self._memory.remember(_NOTE, {"product": found, "replaces": replaces})
-                self._until.append((time.time(), self.selected))
+                self._note_change(found, time.time())
                 self._unsaved = found
                 self._changed()
         return found
@@ -86,7 +90,7 @@ class Products:
             note = self._memory.recall(_NOTE)
             if note and (self.selected or "") in note["replaces"]:
                 with suppress(FlawboxError):  # it has been removed since
-                    self._unsaved = self.find(note["product"])
+                    self._unsaved = self._last_selected = self.find(note["product"])
             if not self._unsaved:
                 self._memory.remember(_NOTE, None)
 
@@ -115,3 +119,7 @@ class Products:
                 if self._unsaved == name:
                     self._unsaved = None
                     self._memory.remember(_NOTE, None)
+
+    def _note_change(self, name: str | None, moment: float) -> None:
+        self._until.append((moment, self._last_selected))
+        self._last_selected = name

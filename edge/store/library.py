@@ -70,6 +70,12 @@ class Library:
             return status.st_ino, status.st_ctime_ns, status.st_size
         return None
 
+    def changed_at(self) -> float:
+        """When the catalogue was last written, as time.time() would give it."""
+        with suppress(OSError):
+            return min(self._index.stat().st_ctime, time.time())
+        return time.time()
+
     def selected(self) -> Entry | None:
         catalogue = self.catalogue()
         return catalogue.current(catalogue.selection)

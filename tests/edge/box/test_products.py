@@ -146,8 +146,9 @@ def test_waiting_files_keep_their_product_over_a_restart(tmp_path, monkeypatch):
     assert all(r.part_id.startswith(r.product) and r.threshold == LEVELS[r.product] for r in found)
 
 
+@pytest.mark.parametrize("by_command", [False, True])
 def test_a_file_that_is_found_only_after_a_change_of_product_keeps_the_old_one(
-    tmp_path, monkeypatch
+    tmp_path, monkeypatch, by_command
 ):
     turn, looks, look = threading.Lock(), [], Watcher._look
 
@@ -161,12 +162,13 @@ def test_a_file_that_is_found_only_after_a_change_of_product_keeps_the_old_one(
     with running_box(tmp_path) as box:
         install_all(box)
         box.select("oak")
+        wait_for(lambda: box.models.selected().name == "oak")
         looks.clear()
         wait_for(lambda: looks)
         with turn:
             drop(tmp_path / "incoming/before.png", board_image(seed=1))
-            time.sleep(0.02)
-            box.select("walnut")
+            time.sleep(0.03)
+            (box.models.choose if by_command else box.select)("walnut")
             drop(tmp_path / "incoming/after.png", board_image(seed=2))
         assert {r.part_id: r.product for r in results(box, 2)} == {
             "before": "oak",
