@@ -17,9 +17,11 @@ STRONG = 0.12  # a departure that no powder shows; such cells are kept out of th
 _BLACK = 10  # grey levels added, so that noise in the dark stays small
 _SEGMENT = 25  # cells; a line must show in three of these in a row
 # One after the other, these kernels cover 2 * _SEGMENT + 1 cells, in half the time of a single one.
+_TOOTH = 7
+_COMB = np.arange(_TOOTH // 2 - _SEGMENT, _SEGMENT - _TOOTH // 2 + 1)
 _THREE_SEGMENTS = (
-    np.ones((1, 7), np.uint8),
-    np.isin(np.arange(-22, 23), (-22, -21, -14, -7, 0, 7, 14, 21, 22))[None].view(np.uint8),
+    np.ones((1, _TOOTH), np.uint8),
+    ((_COMB % _TOOTH == 0) | (np.abs(_COMB) == _COMB[-1]))[None].view(np.uint8),
 )
 _SURROUNDINGS = 24  # cells
 _LEAST_NOISE = 5e-4
