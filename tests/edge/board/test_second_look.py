@@ -85,8 +85,9 @@ def test_the_floor_rises_with_the_threshold_on_a_far_larger_frame():
     assert not inspector.inspect_stack(np.tile(usual, (3, 3, 1))).spots
 
 
-def test_a_score_does_not_depend_on_where_the_grid_falls():
-    frames = [marked_board((4, 4), grey=10, x=140 + n, y=100 + n) for n in range(4)]
+@pytest.mark.parametrize(("x", "y"), [(140, 100), (16, 100), (140, 12), (12, 20)])
+def test_a_score_does_not_depend_on_where_the_grid_falls_even_near_the_rim(x, y):
+    frames = [marked_board((4, 4), grey=10, x=x + n, y=y + n) for n in range(4)]
     plain, steady = (
         [inspector.inspect_stack(frame).score for frame in frames]
         for inspector in (Inspector(board_bundle()), steadied())

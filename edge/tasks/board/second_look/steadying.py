@@ -19,7 +19,9 @@ _VIEWS = [
     for j in range(4)
 ]
 _SEARCH = 20  # pixels around the peak's cell
-_MARGIN = 28  # the least that a view which moved inwards leaves between the peak and its rim
+# A view that would cross the frame's rim moves inwards by whole steps, which keep the grid's place.
+# Each comes with the least room that it must leave beside the peak; the first that does is taken.
+_INWARD_STEPS = (16, 28), (8, 12), (4, 4)
 # In score: pixels within about this much of the top count towards the spot's centre.
 _SOFTNESS = 0.1
 
@@ -90,11 +92,12 @@ def _glances(frame: np.ndarray, peak: Peak, tiling: Tiling) -> Iterator[_Glance]
         side = min(SIDE, max(length // align, 1) * align)
         wanted, last = middle - side // 2, max(length - side, 0)
         flush = min(max(wanted, 0), last)
-        # Near the rim, whole steps inwards keep the grid's place, unless they cut into the peak.
-        start = flush + (wanted - flush) % (align if wanted < 0 else -align)
-        roomy = start + _MARGIN <= cell * tiling.stride < start + side - _MARGIN
-        start = start if roomy and 0 <= start <= last else flush
-        return range(start, start + side)
+        for step, margin in _INWARD_STEPS:
+            start = flush + (wanted - flush) % (step if wanted < 0 else -step)
+            roomy = start + margin <= cell * tiling.stride < start + side - margin
+            if roomy and 0 <= start <= last:
+                return range(start, start + side)
+        return range(flush, flush + side)
 
     for down, across, flips in _VIEWS:
         rows = span(row + down, peak.row, frame.shape[0])
