@@ -16,7 +16,7 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 def blob(rng: np.random.Generator) -> np.ndarray:
     """A spot, stain or streak, from crisp to cloudy."""
-    radius, stretch = log_uniform(rng, 3, 50), log_uniform(rng, 1, 7) ** 0.5
+    radius, stretch = log_uniform(rng, 5, 50), log_uniform(rng, 1, 7) ** 0.5
     reach = int(min(radius * stretch * 1.4, 110)) + 3
     rows, columns = np.ogrid[-reach:reach, -reach:reach]
     angle = _direction(rng)
@@ -75,7 +75,7 @@ def shard(rng: np.random.Generator) -> np.ndarray:
 
 
 def _line(rng: np.random.Generator, width: float) -> np.ndarray:
-    steps = int(log_uniform(rng, 6, 70))
+    steps = int(log_uniform(rng, 14, 80))
     heading = _direction(rng) + np.cumsum(rng.normal(0, log_uniform(rng, 0.005, 0.15), steps))
     heading += rng.normal(0, rng.uniform(0, 0.7), steps) * (rng.random() < 0.6)
     path = np.cumsum(3 * np.stack([np.cos(heading), np.sin(heading)], 1), 0)
