@@ -11,6 +11,7 @@ from edge.bundle.archive import BACKBONE_REFERENCE, FUSION
 from edge.bundle.manifest import SecondLookRules, backbone_member
 from edge.bundle.reference import ReferenceTile, pack_reference
 from edge.inspector.inspector import Inspector
+from edge.tasks.board.second_look.bank import thin_surroundings
 from edge.tasks.board.second_look.examples import Label
 from edge.tasks.board.second_look.fitting import fit_fusion
 from edge.tasks.board.second_look.looking import SecondLook
@@ -54,5 +55,5 @@ def second_look_bundle(labelled=(), **changes):
     return replace(
         draft,
         manifest=manifest.model_copy(update={"second_look": RULES}),
-        files={**draft.files, FUSION: fit_fusion(examples).to_bytes()},
+        files={**draft.files, FUSION: fit_fusion(thin_surroundings(examples)).to_bytes()},
     )

@@ -13,7 +13,7 @@ from edge.imaging.frame_checks import ImageLimits
 from edge.imaging.ignore_regions import Polygon
 from edge.imaging.tiling import Tiling
 
-FORMAT, OLDEST_FORMAT = 2, 1
+FORMAT, OLDEST_FORMAT = 3, 1
 BACKBONES = "backbones/"  # members that are the same for every product
 LEAST_TOLERANCE, MOST_TOLERANCE = 0.001, 0.4  # from 0.5 on, a constant output would pass
 DEMO_NOTICE = (

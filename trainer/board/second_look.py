@@ -12,6 +12,7 @@ from edge.base.parallel import map_ahead, usable_cores
 from edge.bundle.archive import BACKBONE_REFERENCE, FUSION, Bundle
 from edge.bundle.manifest import SecondLookRules, backbone_member
 from edge.inspector.inspector import Inspector
+from edge.tasks.board.second_look.bank import thin_surroundings
 from edge.tasks.board.second_look.examples import Example, Label
 from edge.tasks.board.second_look.fitting import fit_fusion
 from edge.tasks.board.second_look.looking import SecondLook
@@ -21,10 +22,10 @@ from trainer.board.survey import BoardReader, SurveyedFrame
 from trainer.job import TrainingJob
 
 FEWEST_GOOD, MOST_GOOD, MOST_DEFECTIVE = 8, 300, 200  # frames
-_TIME_SHARE = 0.12  # of the command's, for the good frames
+_TIME_SHARE = 0.14  # of the command's, for the good frames
 _UNDER_FLOOR = 0.5  # of the good frames; a lower floor costs more looks, and catches no more
 _CONTEXT = 224  # pixels
-_SECONDS_TO_DESCRIBE = 0.11  # one frame's spots, on one slow core
+_SECONDS_TO_DESCRIBE = 0.18  # one frame's spots, on one slow core
 _GATE_SECONDS = 25  # that the backbone adds to the export on one core
 
 
@@ -58,7 +59,7 @@ class SecondLookPlan:
             floor = float(np.quantile([example.label.top for example in examples], _UNDER_FLOOR))
             rules = rules.model_copy(update={"floor": floor})
             examples += self._examples(inspector, reader, rules, good=False)
-        return _with(draft, rules, {FUSION: fit_fusion(examples).to_bytes()})
+        return _with(draft, rules, {FUSION: fit_fusion(thin_surroundings(examples)).to_bytes()})
 
     def _examples(
         self, inspector: Inspector, reader: BoardReader, rules: SecondLookRules, good: bool

@@ -12,6 +12,7 @@ from edge.backends.backbone import FEATURES
 from edge.base.errors import FlawboxError
 from edge.base.findings import Defect
 from edge.bundle.archive import FUSION, Bundle
+from edge.bundle.manifest import FORMAT
 from edge.imaging.spots import Spot
 from edge.tasks.board.second_look.fitting import Fusion, defect_spots
 
@@ -77,7 +78,8 @@ def with_fusion(bundle: Bundle, fusion: Fusion) -> Bundle:
     files = {name: content for name, content in bundle.files.items() if name != KINDS}
     if kinds := fit_kinds(fusion):
         files[KINDS] = kinds.to_bytes()
-    return replace(bundle, files=files | {FUSION: fusion.to_bytes()})
+    manifest = bundle.manifest.model_copy(update={"format": FORMAT})
+    return replace(bundle, manifest=manifest, files=files | {FUSION: fusion.to_bytes()})
 
 
 def fit_kinds(fusion: Fusion) -> Kinds | None:

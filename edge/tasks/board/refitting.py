@@ -10,6 +10,7 @@ import numpy as np
 from edge.bundle.archive import Bundle
 from edge.bundle.manifest import Threshold
 from edge.tasks.board.kinds import with_fusion
+from edge.tasks.board.second_look.bank import thin_surroundings
 from edge.tasks.board.second_look.examples import Example
 from edge.tasks.board.second_look.fitting import fit_fusion
 from edge.tasks.board.second_look.looking import SecondLook
@@ -36,7 +37,7 @@ def refit(bundle: Bundle, look: SecondLook | None, witnesses: Sequence[Witness])
     assert trained
     if look and look.fusion:
         kept = [e for e in look.fusion.examples if not e.label.origin.startswith(ON_THE_BOX)]
-        added = [witness.example for witness in witnesses if witness.example]
+        added = thin_surroundings([witness.example for witness in witnesses if witness.example])
         if _keys([*kept, *added]) == _keys(look.fusion.examples):
             return None
         fusion = fit_fusion([*kept, *added])
@@ -59,7 +60,7 @@ def refit(bundle: Bundle, look: SecondLook | None, witnesses: Sequence[Witness])
         "created_at": datetime.now(timezone.utc),
         "training": bundle.manifest.training | record,
     }
-    return replace(refitted, manifest=bundle.manifest.model_copy(update=update))
+    return replace(refitted, manifest=refitted.manifest.model_copy(update=update))
 
 
 def _keys(examples: Sequence[Example]) -> set[tuple[str, str, str | None]]:

@@ -1,6 +1,6 @@
 """What a pretrained backbone sees at a spot."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
@@ -23,6 +23,19 @@ def describe(
         replace(spot, descriptor=_tokens_around(output, place))
         for spot, (_, place), output in zip(spots, crops, outputs, strict=True)
     ]
+
+
+def describe_turned(
+    frame: np.ndarray, spots: Sequence[Spot], context: int, backend: Backend
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each spot's descriptor and all its crop's tokens, with the crop turned by half.
+
+    The backbone gives other tokens then, and so each example teaches twice.
+    """
+    crops = [crop_around(frame, spot.x, spot.y, context) for spot in spots]
+    outputs = backend.run({CROP: cv2.flip(crop, -1)[None]} for crop, _ in crops)
+    for (_, place), output in zip(crops, outputs, strict=True):
+        yield _tokens_around(output[:, ::-1, ::-1], place), output.reshape(len(output), -1).T
 
 
 def crop_around(

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
+import safetensors.numpy
 from pydantic import TypeAdapter
 
 from edge.base.records import Record
@@ -42,24 +44,55 @@ class Example:
     label: Label
     scores: np.ndarray  # [spots], the small network's
     descriptors: np.ndarray  # [spots, tokens, features]
+    turned: np.ndarray  # the same from crops turned by half; of a defective frame, or else empty
+    surroundings: np.ndarray  # [count, features], from anywhere in a good frame's turned crops
+
+    @property
+    def good_tokens(self) -> np.ndarray:
+        return np.vstack([*self.descriptors, self.surroundings])
+
+
+class StoredExamples(Sequence[Example]):
+    """Unpacked when first asked for. Only a refit needs them, and a box holds several products."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._examples[index]
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    @cached_property
+    def _examples(self) -> list[Example]:
+        return examples_from_arrays(safetensors.numpy.load(self._content))
 
 
 _INDEX = TypeAdapter(list[tuple[Label, int]])
+_EXTRAS = "turned", "surroundings"  # which format 2 lacks
 
 
 def examples_to_arrays(examples: Sequence[Example]) -> dict[str, np.ndarray]:
     index = _INDEX.dump_json([(example.label, len(example.scores)) for example in examples])
-    return {
+    arrays: dict[str, np.ndarray] = {
         "index": np.frombuffer(index, np.uint8),
         "scores": np.concatenate([example.scores for example in examples]).astype(np.float32),
-        "descriptors": np.concatenate([e.descriptors for e in examples]).astype(np.float16),
+        "extra_counts": np.array([[len(getattr(e, name)) for e in examples] for name in _EXTRAS]),
     }
+    for name in ("descriptors", *_EXTRAS):
+        arrays[name] = np.concatenate([getattr(e, name) for e in examples]).astype(np.float16)
+    return arrays
 
 
 def examples_from_arrays(arrays: dict[str, np.ndarray]) -> list[Example]:
     labels, counts = zip(*_INDEX.validate_json(arrays["index"].tobytes()), strict=True)
-    scores, descriptors = (
-        [own.astype(np.float32) for own in np.split(arrays[name], np.cumsum(counts)[:-1])]
-        for name in ("scores", "descriptors")
+    none = arrays["descriptors"][:0]
+    empty = {"turned": none, "surroundings": none[:, 0], "extra_counts": np.zeros((2, len(labels)))}
+    arrays = empty | arrays
+    lengths = [counts, counts, *arrays["extra_counts"]]
+    columns = (
+        np.split(arrays[name].astype(np.float32), np.cumsum(own, dtype=int)[:-1])
+        for name, own in zip(("scores", "descriptors", *_EXTRAS), lengths, strict=True)
     )
-    return [Example(*parts) for parts in zip(labels, scores, descriptors, strict=True)]
+    return [Example(*parts) for parts in zip(labels, *columns, strict=True)]

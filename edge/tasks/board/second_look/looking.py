@@ -17,7 +17,7 @@ from edge.bundle.manifest import SecondLookRules, Threshold
 from edge.imaging.ignore_regions import Polygon, ignored_cells
 from edge.imaging.spots import Peak, Spot, find_peaks
 from edge.imaging.tiling import Tiling
-from edge.tasks.board.second_look.describing import TOKENS, describe
+from edge.tasks.board.second_look.describing import TOKENS, describe, describe_turned
 from edge.tasks.board.second_look.examples import Example, Label
 from edge.tasks.board.second_look.fitting import Fusion
 from edge.tasks.board.second_look.steadying import steady
@@ -117,7 +117,17 @@ class SecondLook:
             outside[peak.window] = -np.inf
         highest = {"top": float(judged.max(initial=0)), "rest": float(outside.max(initial=0))}
         label = label.model_copy(update=highest)
-        return Example(label, np.array([s.score for s in spots], np.float32), _descriptors(spots))
+        taught = spots if label.role in ("good", "defective") else []
+        turned = list(describe_turned(frame, taught, self.rules.context, backend))
+        around = [descriptor for descriptor, _ in turned if label.is_defective]
+        whole = [tokens for _, tokens in turned if not label.is_defective]
+        return Example(
+            label,
+            np.array([spot.score for spot in spots], np.float32),
+            _descriptors(spots),
+            np.array(around, np.float32).reshape(-1, TOKENS, FEATURES),
+            np.array(whole, np.float32).reshape(-1, FEATURES),
+        )
 
     def example_scores(self) -> list[float]:
         """What an inspection gives each example's frame; a good one's, were its part a new one."""
