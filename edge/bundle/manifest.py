@@ -123,6 +123,9 @@ class SecondLookRules(Record):
     over shifted views."""
     context: int = Field(154, ge=16, le=1024)
     """The side, in pixels, of the window around a spot that the backbone sees."""
+    blur: float = Field(0, ge=0, le=8)
+    """In pixels, before that window is shrunk. Without it, fine texture would change the
+    backbone's answer whenever the part moves by a pixel."""
 
 
 class BoardRules(Record):

@@ -23,7 +23,7 @@ from edge.tasks.board.second_look.head import Head, fit_head, summarize
 
 _ODDEST_TOKENS = 3
 # Against the score's 1, each in units of its spread.
-_DISTANCE_WEIGHT, _HEAD_WEIGHT, _CONTRAST_WEIGHT = 0.7, 1.4, 0.7
+_DISTANCE_WEIGHT, _HEAD_WEIGHT, _CONTRAST_WEIGHT = 0.6, 1.4, 0.7
 _FRAMES_FOR_HALF_WEIGHT = 3  # what few defective frames teach is trusted less
 # A few similar frames would give a tiny spread, and so a huge weight to that signal.
 _LEAST_SPREADS = np.array([0.05, 0.02, 0.3, 0.02])

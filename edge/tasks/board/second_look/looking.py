@@ -80,7 +80,7 @@ class SecondLook:
     ) -> list[Spot]:
         """The spots, with a descriptor for each that scores higher than `above`."""
         wanted = [spot.descriptor is None and spot.score > above for spot in spots]
-        new = iter(describe(frame, [*compress(spots, wanted)], self.rules.context, backend))
+        new = iter(describe(frame, [*compress(spots, wanted)], self.rules, backend))
         return [next(new) if lacks else spot for spot, lacks in zip(spots, wanted, strict=True)]
 
     def example(
@@ -118,7 +118,7 @@ class SecondLook:
         highest = {"top": float(judged.max(initial=0)), "rest": float(outside.max(initial=0))}
         label = label.model_copy(update=highest)
         taught = spots if label.role in ("good", "defective") else []
-        turned = list(describe_turned(frame, taught, self.rules.context, backend))
+        turned = list(describe_turned(frame, taught, self.rules, backend))
         around = [descriptor for descriptor, _ in turned if label.is_defective]
         whole = [tokens for _, tokens in turned if not label.is_defective]
         return Example(
