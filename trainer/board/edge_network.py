@@ -9,7 +9,7 @@ from trainer.blocks import STEM_STRIDE, Residual, Stem, convolution
 
 REPAIR_UNIT = 32  # grey levels
 TEACHER_FEATURES, DESCRIPTOR, PROTOTYPES = 128 + 256, 48, 512
-_ODDS_WEIGHT = 7.0  # against the distance, each in units of its own spread on good parts
+_ODDS_WEIGHT = 5.0  # against the distance, each in units of its own spread on good parts
 _SOFTENING = 0.05  # keeps rounding errors out of the square root's steep start
 
 

@@ -29,12 +29,12 @@ from trainer.recipe import Batch
 _SEARCHES = (0.1, 0.25, 0.45, 0.7)  # when it looks for blemishes, in shares of the time
 _STEPS_BEFORE_SEARCH = 100
 _SEARCHED_TILES = _DESCRIBED_TILES = 768
-_TAUGHT_TILES = 3  # of a batch: for each, the teacher costs a third of the network's whole step
+_TAUGHT_TILES = 2  # of a batch: for each, the teacher costs a third of the network's whole step
 _RATE, _WEIGHT_DECAY = 0.004, 0.05
 _GENTLE_RATE = 0.001  # at the full rate it would forget what it knew
 _OF_ONE_DECOR = ("prototypes", "from_teacher.", "stem.mean", "stem.whitening", "stem.kernels")
 _SURE_ODDS, _LEAST_NEED = 2.0, 0.1
-_RANKING_WEIGHT, _REPAIR_WEIGHT, _DESCRIPTOR_WEIGHT = 0.1, 2.0, 6.0
+_RANKING_WEIGHT, _REPAIR_WEIGHT, _DESCRIPTOR_WEIGHT = 0.3, 2.0, 6.0
 _BLOCK, _LEAST_DAMAGED = 12, 0.03  # cells a side, and the share of them that makes a block count
 
 
