@@ -126,6 +126,8 @@ class SecondLookRules(Record):
     blur: float = Field(0, ge=0, le=8)
     """In pixels, before that window is shrunk. Without it, fine texture would change the
     backbone's answer whenever the part moves by a pixel."""
+    bridged_gap: int = Field(0, ge=0, le=256)
+    """Around a spot, dips in the score map up to this many pixels wide are filled by half."""
 
 
 class BoardRules(Record):

@@ -24,7 +24,7 @@ from trainer.job import TrainingJob
 FEWEST_GOOD, MOST_GOOD, MOST_DEFECTIVE = 8, 300, 200  # frames
 _TIME_SHARE = 0.14  # of the command's, for the good frames
 _UNDER_FLOOR = 0.5  # of the good frames; a lower floor costs more looks, and catches no more
-_CONTEXT, _BLUR = 224, 1.0  # pixels
+_CONTEXT, _BLUR, _BRIDGED_GAP = 224, 1.0, 60  # pixels
 _SECONDS_TO_DESCRIBE = 0.18  # one frame's spots, on one slow core
 _GATE_SECONDS = 25  # that the backbone adds to the export on one core
 
@@ -48,14 +48,18 @@ class SecondLookPlan:
                 floor = np.quantile(
                     [scores.max() for scores in maps if scores is not None], _UNDER_FLOOR
                 )
-            return _with(draft, SecondLookRules(floor=floor), {})
+            return _with(draft, SecondLookRules(floor=floor, bridged_gap=_BRIDGED_GAP), {})
 
         variant = draft.manifest.variants[0].model_copy(update={"backbone": "float32"})
         manifest = draft.manifest.model_copy(update={"variants": [variant]})
         draft = replace(draft, manifest=manifest, files={**draft.files, **self.files})
         with closing(Inspector(draft)) as inspector:
             rules = SecondLookRules(
-                floor=0, backbone=f"timm/{SPOT_BACKBONE}", context=_CONTEXT, blur=_BLUR
+                floor=0,
+                backbone=f"timm/{SPOT_BACKBONE}",
+                context=_CONTEXT,
+                blur=_BLUR,
+                bridged_gap=_BRIDGED_GAP,
             )
             examples = self._examples(inspector, reader, rules, good=True)
             floor = float(np.quantile([example.label.top for example in examples], _UNDER_FLOOR))

@@ -70,6 +70,34 @@ def test_clean_and_ignored_places_get_no_look(bundle):
     assert (found.verdict, found.spots) == ("pass", [])
 
 
+def broken_line(gap):
+    """A line with a gap of 24 pixels, whose middle is cell (25, 33)."""
+    frame = board_image(spots=[(80, 96, 40, 12), (144, 96, 40, 12)])[..., None]
+    rules = SecondLookRules(floor=0.2, bridged_gap=gap)
+    return Inspector(board_bundle(second_look=rules)).inspect_stack(frame)
+
+
+def test_a_gap_in_a_defect_is_filled_by_half_and_the_frame_keeps_its_score():
+    plain, bridged = broken_line(0), broken_line(60)
+    assert plain.scores[25, 33] < 0.1 * plain.score < 0.4 * plain.score < bridged.scores[25, 33]
+    assert bridged.score == plain.score and bridged.scores[30:].max() < 0.1 * plain.score
+
+
+def test_marks_in_ignored_regions_do_not_lift_what_lies_between_them():
+    frame = board_image(spots=[(80, 96, 40, 12), (144, 96, 40, 12)])[..., None]
+    frame[130:142, 126:138] = 130  # a faint spot, so that there is a second look
+    width = frame.shape[1]
+    sides = [
+        [(a / width, 0), (b / width, 0), (b / width, 1), (a / width, 1)]
+        for a, b in ((70, 124), (140, 200))
+    ]
+    rules = SecondLookRules(floor=0.2, bridged_gap=60)
+    found = Inspector(board_bundle(second_look=rules), Adjustments(ignore=sides)).inspect_stack(
+        frame
+    )
+    assert len(found.spots) == 1 and found.verdict == "pass"
+
+
 def test_spots_beyond_the_last_look_keep_the_networks_score():
     frame = board_image(900, 64, [(20 + 100 * n, 20, 12, 12) for n in range(9)])[..., None]
     found = steadied().inspect_stack(frame)

@@ -17,6 +17,7 @@ from edge.bundle.manifest import SecondLookRules, Threshold
 from edge.imaging.ignore_regions import Polygon, ignored_cells
 from edge.imaging.spots import Peak, Spot, find_peaks
 from edge.imaging.tiling import Tiling
+from edge.tasks.board.second_look.bridging import bridge
 from edge.tasks.board.second_look.describing import TOKENS, describe, describe_turned
 from edge.tasks.board.second_look.examples import Example, Label
 from edge.tasks.board.second_look.fitting import Fusion
@@ -73,6 +74,8 @@ class SecondLook:
         corrected = scores.copy()
         for peak, top in zip(peaks, tops, strict=True):
             self._scale(corrected, peak, top)
+        if gap := rules.bridged_gap // self.tiling.stride:
+            bridge(corrected, judged, peaks, gap)
         return corrected, spots
 
     def described(
