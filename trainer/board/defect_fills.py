@@ -75,6 +75,12 @@ class Fills:
             texture *= _colour(pixels) / (_colour(texture) + 1) * self._rng.uniform(0.6, 1.1)
         return pixels + (texture - pixels) * self._rng.uniform(0.3, 1)
 
+    def blank(self, pixels: np.ndarray) -> np.ndarray:
+        """One colour, often close to the surface's own, with only a camera's noise."""
+        colour = (_colour(pixels) + 10) * np.exp(self._rng.normal(0, 0.5)) * self._hue(pixels, 0.1)
+        noise = self._rng.standard_normal((*pixels.shape[:2], 1), np.float32)
+        return np.minimum(colour, 240, dtype=np.float32) + noise * self._rng.uniform(0, 4)
+
     def transplant(self, pixels: np.ndarray) -> np.ndarray:
         """Good material in the wrong place. Background on a board is a missing piece."""
         return self._cut(self._donors, pixels)

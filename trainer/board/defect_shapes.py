@@ -74,6 +74,15 @@ def shard(rng: np.random.Generator) -> np.ndarray:
     return cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.4, 1.2))
 
 
+def sheet(rng: np.random.Generator) -> np.ndarray:
+    """A large rectangle, as of a label or a piece of tape, with crisp or soft edges."""
+    size, softness = (rng.uniform(40, 170), rng.uniform(40, 170)), log_uniform(rng, 0.5, 6)
+    side = int(np.hypot(*size) + 4 * softness)
+    corners = cv2.boxPoints(((side / 2, side / 2), size, np.degrees(_direction(rng))))
+    canvas = cv2.fillPoly(np.zeros((side, side), np.float32), [corners.astype(np.int32)], (1,))
+    return cv2.GaussianBlur(canvas, (0, 0), softness)
+
+
 def _line(rng: np.random.Generator, width: float) -> np.ndarray:
     steps = int(log_uniform(rng, 14, 80))
     heading = _direction(rng) + np.cumsum(rng.normal(0, log_uniform(rng, 0.005, 0.15), steps))

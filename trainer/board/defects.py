@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.imaging.images import Image
 from trainer.board.defect_fills import Fills, to_grey
-from trainer.board.defect_shapes import Shape, band, blob, crack, disc, hairline, shard
+from trainer.board.defect_shapes import Shape, band, blob, crack, disc, hairline, shard, sheet
 from trainer.board.real_defects import Cutout
 
 Fill = Callable[[np.ndarray], np.ndarray]
@@ -60,6 +60,7 @@ class DefectPainter:
             (1, shard, fills.transplant),
             (0.5, shard, fills.pigment),
             (0.5, shard, fills.cover),
+            (1, sheet, fills.blank),
         ]
         self._recipes = [recipe[1:] for recipe in recipes]
         weights = np.array([recipe[0] for recipe in recipes])
