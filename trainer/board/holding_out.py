@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.base.errors import FlawboxError
+from edge.base.parallel import map_ahead
 from edge.tasks.board.threshold import parts_to_observe
 from trainer.board.dataset import GOOD, BoardSample
-from trainer.board.survey import SurveyedFrame
+from trainer.board.near_copies import grain_of, group_near_copies
+from trainer.board.survey import READ_THREADS, BoardReader, SurveyedFrame
 from trainer.fingerprint import digest
 
 FEWEST_IMAGES = 5
@@ -26,11 +28,25 @@ def require_enough(frames: Sequence[SurveyedFrame], origin: str) -> None:
 
 
 def held_out_defects(samples: Sequence[BoardSample]) -> list[BoardSample]:
-    """Every third defective frame checks the threshold, or fewer once that makes a handful. The
-    rest teach the network."""
+    """Every third defective frame, or fewer once that makes a handful."""
     defective = [sample for sample in samples if sample.is_defective]
     step = int(np.clip(len(defective) // FEWEST_CHECKED, 3, 5))
     return defective[step - 1 :: step]
+
+
+def split_defects(
+    defective: Sequence[BoardSample], reader: BoardReader
+) -> tuple[list[BoardSample], list[BoardSample]]:
+    """Frames to learn from, and frames that check the threshold: one of each held-out part.
+
+    Another shot of a defect that was learned would prove nothing.
+    """
+    grains = list(map_ahead(lambda s: grain_of(reader.image(s)), defective, READ_THREADS))
+    parts = dict(zip(defective, group_near_copies(grains) if grains else [], strict=True))
+    one_of_each = {part: sample for sample, part in parts.items()}
+    checked = held_out_defects(list(one_of_each.values()))
+    held = {parts[sample] for sample in checked}
+    return [sample for sample in defective if parts[sample] not in held], checked
 
 
 def hold_out(

@@ -19,7 +19,7 @@ from export.bundling import FLOAT32, network_files, stored_weights
 from trainer.board.calibrating import UNSET, Calibrated, calibrate, drop_strays
 from trainer.board.dataset import FALSE_ALARM, BoardSample, board_samples, unpacked
 from trainer.board.edge_recipe import EdgeRecipe
-from trainer.board.holding_out import held_out_defects, hold_out, require_enough
+from trainer.board.holding_out import hold_out, require_enough, split_defects
 from trainer.board.layout_step import picture_path, teach_layouts
 from trainer.board.lessons import gather_lessons
 from trainer.board.paper_recipe import PaperRecipe
@@ -74,10 +74,10 @@ def _train(job: TrainingJob, samples: list[BoardSample]) -> Bundle:
         f"{len(held_out)} more are held out for the threshold."
     )
 
-    checked = held_out_defects(defective)
-    taught = [sample for sample in samples if sample.kind == FALSE_ALARM or sample.is_defective]
+    learned, checked = split_defects(defective, reader)
+    taught = [sample for sample in good if sample.kind == FALSE_ALARM] + learned
     previous = Inspector(job.previous) if job.previous else None
-    lessons = gather_lessons([s for s in taught if s not in checked], reader, previous, kind.patch)
+    lessons = gather_lessons(taught, reader, previous, kind.patch)
     if taught:
         machine.say(f"The network learns from {len(lessons)} real defects and false alarms.")
     if not previous and (unmarked := [s.name for s in defective if not s.mask_path]):
@@ -95,7 +95,6 @@ def _train(job: TrainingJob, samples: list[BoardSample]) -> Bundle:
     megapixels = float(np.mean([frame.shape[0] * frame.shape[1] for frame in held_out])) / 1e6
     per_frame = seconds_to_read + megapixels * kind.seconds_per_megapixel / usable_cores()
     packing = _PACKING_SECONDS + per_frame * (len(held_out) + len(checked) + 2 * ROUNDS)
-    learned = [sample for sample in defective if sample not in checked]
     plan = plan_second_look(job, fitted, held_out, learned, checked, per_frame)
     packing += plan.seconds
     run = Run(recipe, job, digest(frame.stats for frame in surveyed) + str(len(samples)), packing)
