@@ -1,4 +1,4 @@
-"""Joins the pieces into which the small network breaks a long or broad defect."""
+"""Shows in the heat map how the pieces of a long or broad defect belong together."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,13 @@ _SHARE = 0.5  # of a dip's depth; filled wholly, it would blur the outlines of d
 _REACH = 2  # gaps to each side of a peak
 
 
-def bridge(scores: np.ndarray, judged: np.ndarray, peaks: Sequence[Peak], gap: int) -> None:
+def bridge(
+    scores: np.ndarray, judged: np.ndarray, peaks: Sequence[Peak], gap: int, ceiling: float
+) -> None:
     """Lifts the dips in `scores`, up to `gap` cells wide, around each peak.
 
-    None rises above its surroundings, so a frame keeps its score. Cells that are minus infinity in
-    `judged` neither rise nor lift others.
+    None rises above `ceiling`, or separate defects would merge and be counted as one. Cells that
+    are minus infinity in `judged` neither rise nor lift others.
     """
     kernel, lifts = np.ones((gap | 1, gap | 1), np.uint8), []
     for peak in peaks:
@@ -28,6 +30,6 @@ def bridge(scores: np.ndarray, judged: np.ndarray, peaks: Sequence[Peak], gap: i
         inner = (
             slice(n.start - a.start, n.stop - a.start) for n, a in zip(near, around, strict=True)
         )
-        lifts.append((near, lifted[tuple(inner)]))
+        lifts.append((near, np.minimum(lifted[tuple(inner)], ceiling)))
     for near, lifted in lifts:
         np.maximum(scores[near], lifted, out=scores[near])

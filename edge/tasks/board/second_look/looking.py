@@ -75,7 +75,7 @@ class SecondLook:
         for peak, top in zip(peaks, tops, strict=True):
             self._scale(corrected, peak, top)
         if gap := rules.bridged_gap // self.tiling.stride:
-            bridge(corrected, judged, peaks, gap)
+            bridge(corrected, judged, peaks, gap, ceiling=rules.floor)
         return corrected, spots
 
     def described(
