@@ -43,10 +43,11 @@ def propose_refinement(config: Config, library: Library, product: str) -> Refine
     if entry != library.catalogue().current(entry.name):
         raise FlawboxError(f"{product} is not the current version of {entry.name}")
     state_dir = config.box.state_dir
-    if not (pictures := TeachingSets(state_dir).pictures(entry.name)):
-        raise FlawboxError(f"{entry.name}: has no corrections to learn from yet")
+    pictures = TeachingSets(state_dir).pictures(entry.name)
     with closing(open_product(library, entry, config)) as running:
         refined = refine(running.parts.inspectors, sorted(pictures, key=_telling_first))
+        if not (pictures or refined.bundles):  # else it forgets what it had learned
+            raise FlawboxError(f"{entry.name}: has no corrections to learn from yet")
         _require_a_safe_change(entry.name, refined)
         compared, changes = 0, []
         parts = PartInspector(refined.inspectors)

@@ -52,6 +52,9 @@ class Refined:
 
 def refine(inspectors: Mapping[str, Inspector], corrections: Sequence[Correction]) -> Refined:
     """`corrections` come with the most informative first. Every defect among them is checked."""
+    for inspector in inspectors.values():
+        if not inspector.variant.threshold:
+            raise FlawboxError(f"{inspector.manifest.name}: only a board model learns on the box")
     known = [one for one in corrections if one.side in inspectors]
     defects = [one for one in known if one.is_defective]
     chosen = [one for one in known if not one.is_defective][:MOST_GOOD] + defects[:MOST_DEFECTIVE]
@@ -82,8 +85,6 @@ def refine(inspectors: Mapping[str, Inspector], corrections: Sequence[Correction
 
 
 def _frames(inspector: Inspector, correction: Correction) -> dict[str, Frame]:
-    if not inspector.variant.threshold:
-        raise FlawboxError(f"{inspector.manifest.name}: only a board model learns on the box")
     return {inspector.manifest.inputs[0].name: Frame.read(correction.path)}
 
 

@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 
 import numpy as np
 
+from edge.base.records import Record
 from edge.bundle.archive import Bundle
 from edge.bundle.manifest import Threshold
 from edge.tasks.board.kinds import with_fusion
@@ -18,6 +19,7 @@ from edge.tasks.board.stored_scores import ordinary_frames
 from edge.tasks.board.threshold import FEWEST_FOR_GAP, GoodFrame, find_strays, fit_threshold
 
 ON_THE_BOX = "box:"  # begins the origin of an example that refitting has added
+_AS_TRAINED = "as_trained"  # among the manifest's facts of training
 MOST_FALSE_REJECTS = 0.1  # the level alone goes no lower than for this rate
 _FOLDS, _MISS_COST, _CLEARANCE = 3, 2, 0.02
 
@@ -31,10 +33,18 @@ class Witness:
     example: Example | None  # where the model has a backbone
 
 
+class _AsTrained(Record):
+    """What a refined bundle keeps of the trained one, so that refits never build on each other."""
+
+    threshold: Threshold
+    stored: Threshold | None  # as the trained second look's examples gave it
+
+
 def refit(bundle: Bundle, look: SecondLook | None, witnesses: Sequence[Witness]) -> Bundle | None:
     """None if they change nothing. They replace those of an earlier refit, so one can be undone."""
-    trained = bundle.manifest.variants[0].threshold
-    assert trained
+    present = bundle.manifest.variants[0].threshold
+    assert present
+    trained = _as_trained(bundle, look, present)
     if look and look.fusion:
         kept = [e for e in look.fusion.examples if not e.label.origin.startswith(ON_THE_BOX)]
         added = thin_surroundings([witness.example for witness in witnesses if witness.example])
@@ -42,19 +52,24 @@ def refit(bundle: Bundle, look: SecondLook | None, witnesses: Sequence[Witness])
             return None
         fusion = fit_fusion([*kept, *added])
         refitted = with_fusion(bundle, fusion)
-        moved = _follow(trained, look, replace(look, fusion=fusion))
+        moved = _follow(trained, replace(look, fusion=fusion))
     else:
-        refitted, moved = bundle, _nudged(trained, witnesses)
-        if moved == trained:
+        earlier_rise = present.level - trained.threshold.level
+        witnesses = [replace(w, excess=w.excess + earlier_rise) for w in witnesses]
+        refitted, moved = bundle, _nudged(trained.threshold, witnesses)
+        if math.isclose(moved.level, present.level, abs_tol=1e-4):
             return None
     # Each variant keeps its own distance from the float32 level.
-    rise, variants = moved.level - trained.level, []
+    rise, variants = moved.level - present.level, []
     for variant in bundle.manifest.variants:
         assert variant.threshold
         own = {"level": variant.threshold.level + rise}
         own["typical_score"] = variant.threshold.typical_score
         variants.append(variant.model_copy(update={"threshold": moved.model_copy(update=own)}))
-    record = {"refined": {"from": bundle.id, "corrections": len(witnesses)}}
+    record = {
+        "refined": {"from": bundle.id, "corrections": len(witnesses)},
+        _AS_TRAINED: trained.model_dump(mode="json"),
+    }
     update = {
         "variants": variants,
         "created_at": datetime.now(timezone.utc),
@@ -63,16 +78,24 @@ def refit(bundle: Bundle, look: SecondLook | None, witnesses: Sequence[Witness])
     return replace(refitted, manifest=refitted.manifest.model_copy(update=update))
 
 
+def _as_trained(bundle: Bundle, look: SecondLook | None, present: Threshold) -> _AsTrained:
+    if record := bundle.manifest.training.get(_AS_TRAINED):
+        return _AsTrained.model_validate(record)
+    stored = _stored_threshold(look, present) if look and look.fusion else None
+    return _AsTrained(threshold=present, stored=stored)
+
+
 def _keys(examples: Sequence[Example]) -> set[tuple[str, str, str | None]]:
     return {(e.label.origin, e.label.role, e.label.kind) for e in examples}
 
 
-def _follow(trained: Threshold, old: SecondLook, new: SecondLook) -> Threshold:
+def _follow(start: _AsTrained, new: SecondLook) -> Threshold:
     """Shifts the trained threshold by as much as the refit shifts the stored frames' threshold.
 
     Training had more evidence, so it is not fitted anew.
     """
-    before, after = (_stored_threshold(look, trained) for look in (old, new))
+    trained, before = start.threshold, start.stored
+    after = _stored_threshold(new, trained)
     if not (before and after):
         return trained
     update = {"level": shifted(trained.level, before.level, after.level)}

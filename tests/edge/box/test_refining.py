@@ -127,6 +127,22 @@ def test_a_correction_that_is_taken_back_is_unlearned(config):
     assert judged(config, scratched(99)).verdict == "fail"
 
 
+def test_taking_back_every_correction_restores_the_trained_model(config):
+    trained = judged(config, scratched(99))
+    for n in range(3):
+        teach(config, scratched(n), "false_alarm", f"slip{n}")
+        refined(config)
+    assert judged(config, scratched(99)).verdict == "pass"
+    TeachingSets(config.box.state_dir).remove(["slip0", "slip1", "slip2"])
+    refined(config)
+    again = judged(config, scratched(99))
+    assert (again.score, again.threshold) == pytest.approx(
+        (trained.score, trained.threshold), abs=0.01
+    )
+    with pytest.raises(FlawboxError, match="no corrections"):
+        refined(config)
+
+
 @pytest.mark.parametrize(
     ("label", "grey", "moves"),
     [
@@ -146,6 +162,9 @@ def test_without_a_backbone_the_level_moves_within_bounds(tmp_path, camera, labe
     if moves:
         refined(config)
         assert judged(config, image).verdict == ("fail" if label == "missed" else "pass")
+        TeachingSets(config.box.state_dir).remove(["a"])
+        refined(config)
+        assert judged(config, image).threshold == pytest.approx(threshold.level)
     else:
         with pytest.raises(FlawboxError, match="would change nothing"):
             refined(config)

@@ -43,7 +43,8 @@ const render = coalesced(async () => {
   fill($("#corrected"), ["false_alarm", "missed", "defect"].map(figure));
   const isEmpty = !Object.values(counts).some(Boolean);
   $("#download").href = address("teaching/download", { product: chosenProduct() });
-  $("#download").ariaDisabled = $("#discard").disabled = $("#move").disabled = $("#refine").disabled = isEmpty;
+  $("#download").ariaDisabled = $("#discard").disabled = $("#move").disabled = isEmpty;
+  $("#refine").disabled = !product; // with every correction undone, it restores the trained model
 });
 
 $("#collect").onclick = async () => {
