@@ -16,7 +16,7 @@ FEWEST_MAXIMA = 30
 CONFIDENCE = 0.95
 FEWEST_TO_POOL, MOST_TO_POOL = 10, 150  # held-out parts
 _CAUTION = 0.7  # of the rate, since a correction for having been trained on may fall short
-FEWEST_FOR_GAP = 3  # held-out defective frames
+FEWEST_FOR_GAP = 5  # held-out defective parts; a new defect undercuts all of three too often
 BLOCKS = 4  # a side
 _STRAY_RATE, _MOST_STRAY_SHARE = 0.005, 0.1
 

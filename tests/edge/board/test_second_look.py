@@ -70,32 +70,25 @@ def test_clean_and_ignored_places_get_no_look(bundle):
     assert (found.verdict, found.spots) == ("pass", [])
 
 
-def broken_line(gap):
-    """A line with a gap of 24 pixels, whose middle is cell (25, 33)."""
-    frame = board_image(spots=[(80, 96, 40, 12), (144, 96, 40, 12)])[..., None]
-    rules = SecondLookRules(floor=0.2, bridged_gap=gap)
-    return Inspector(board_bundle(second_look=rules)).inspect_stack(frame)
+BROKEN_LINE = [(80, 96, 40, 12), (144, 96, 40, 12)]  # the gap's middle is cell (25, 33)
 
 
-def test_a_gap_in_a_defect_is_filled_by_half_and_the_frame_keeps_its_score():
-    plain, bridged = broken_line(0), broken_line(60)
-    assert plain.scores[25, 33] < 0.1 * plain.score < 0.4 * plain.score < bridged.scores[25, 33]
-    assert bridged.score == plain.score and bridged.scores[30:].max() < 0.1 * plain.score
+def bridging(frame, gap=60, ignore=()):
+    bundle = board_bundle(level=0.6, second_look=SecondLookRules(floor=0.5, bridged_gap=gap))
+    return Inspector(bundle, Adjustments(ignore=ignore)).inspect_stack(frame[..., None])
+
+
+def test_a_gap_in_a_defect_shows_in_the_scores_but_changes_no_finding():
+    plain, bridged = (bridging(board_image(spots=BROKEN_LINE), gap) for gap in (0, 60))
+    assert plain.scores[25, 33] < 0.2 and bridged.scores[25, 33] == 0.5
+    assert bridged.scores[30:].max() < 0.2
+    assert (bridged.score, len(bridged.defects)) == (plain.score, 2)
 
 
 def test_marks_in_ignored_regions_do_not_lift_what_lies_between_them():
-    frame = board_image(spots=[(80, 96, 40, 12), (144, 96, 40, 12)])[..., None]
-    frame[130:142, 126:138] = 130  # a faint spot, so that there is a second look
-    width = frame.shape[1]
-    sides = [
-        [(a / width, 0), (b / width, 0), (b / width, 1), (a / width, 1)]
-        for a, b in ((70, 124), (140, 200))
-    ]
-    rules = SecondLookRules(floor=0.2, bridged_gap=60)
-    found = Inspector(board_bundle(second_look=rules), Adjustments(ignore=sides)).inspect_stack(
-        frame
-    )
-    assert len(found.spots) == 1 and found.verdict == "pass"
+    frame = board_image(spots=[*BROKEN_LINE, (126, 150, 12, 12)])
+    ignore = [[(a, 0), (b, 0), (b, 0.5), (a, 0.5)] for a, b in ((0.2, 0.39), (0.44, 0.6))]
+    assert bridging(frame, ignore=ignore).scores[25, 33] < 0.2
 
 
 def test_spots_beyond_the_last_look_keep_the_networks_score():

@@ -96,13 +96,13 @@ def test_known_defects_pull_a_fitted_level_down_but_not_into_the_good_frames():
 
 def test_only_a_clear_gap_raises_the_level_and_never_a_stated_one():
     good = frames(np.random.default_rng(1), 40)
-    plain, far = fit_threshold(good), [30, 40, 50]
+    plain, far = fit_threshold(good), [30, 40, 50, 60, 70]
     raised = fit_threshold(good, None, far)
     assert raised.method == "gap"
     assert max(frame.score for frame in good) <= raised.level <= plain.level + plain.doubt_margin
     for unmoved in (
         fit_threshold(good, 0.05, far),
-        fit_threshold(good, None, far[:2]),
+        fit_threshold(good, None, far[:4]),
         fit_threshold(good, None, far, taught_defects=[plain.level + 0.01]),
     ):
         assert unmoved.level == plain.level

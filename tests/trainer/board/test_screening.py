@@ -10,7 +10,7 @@ from edge.imaging.images import list_images, read_image, write_image
 from edge.inspector.inspector import Inspector
 from tests.toy_bundles import board_bundle, board_image
 from trainer.board.dataset import board_samples
-from trainer.board.holding_out import hold_out
+from trainer.board.holding_out import hold_out, split_defects
 from trainer.board.planted_trial import ROUNDS, try_planted
 from trainer.board.screening import find_broken, find_unusable
 from trainer.board.set_aside import show_set_aside
@@ -61,6 +61,21 @@ def test_shots_of_one_board_are_held_out_together(images, tmp_path):
         for side in hold_out(frames, frozenset(), 0.05, 0)
     )
     assert (len(fitted), len(held), fitted & held) == (4, 2, set())
+
+
+@pytest.mark.parametrize(("count", "held"), [(1, 0), (6, 2)])
+def test_shots_of_one_defect_are_no_evidence_for_each_other(images, tmp_path, count, held):
+    rng = np.random.default_rng(0)
+    write_image(tmp_path / "train/good/0.png", images[-1])
+    for board in range(count):
+        for shot in range(4):
+            write_image(
+                tmp_path / f"train/crack/{board}-{shot}.png", shoot_again(images[board], rng)
+            )
+    defective = [sample for sample in board_samples(tmp_path, "train") if sample.is_defective]
+    learned, checked = split_defects(defective, BoardReader(3, {}, None))
+    assert (len(learned), len(checked)) == (4 * (count - held), held)
+    assert not {s.path.name[0] for s in learned} & {s.path.name[0] for s in checked}
 
 
 def test_different_good_boards_stay_apart_and_none_is_set_aside(images, job, tmp_path):
