@@ -80,7 +80,7 @@ def test_the_id_outlasts_a_field_that_a_later_release_adds(repacked, tmp_path):
         ({GRAPH: None}, f"{GRAPH} is missing"),
         ({MANIFEST: None}, "manifest.json is missing"),
         ({MANIFEST: b'{"format": 1}'}, "manifest.json does not match its checksum"),
-        ({MANIFEST: b'{"format": 3}'}, "a newer bundle needs a newer Flawbox"),
+        ({MANIFEST: b'{"format": 99}'}, "a newer bundle needs a newer Flawbox"),
         ({MANIFEST: b"[" * 100_000}, "damaged"),
         ({MANIFEST: b" " * (5 << 20)}, "larger than the limit of 4 MB"),
         ({"../outside": b""}, "holds '../outside', which its manifest does not list"),

@@ -1,4 +1,5 @@
 import os
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
@@ -198,7 +199,9 @@ def test_a_backbone_is_stored_once_and_goes_with_its_last_product(library, tmp_p
     bundles = [second_look_bundle(name=name) for name in ("elm", "fir")]
     entries = [library.install(bundle, select=False) for bundle in bundles]
     (backbone,) = (tmp_path / "models").glob("*.backbone")
-    assert all(path.stat().st_size < backbone.stat().st_size for path in stored(tmp_path))
+    for path in stored(tmp_path):
+        with zipfile.ZipFile(path) as archive:
+            assert not any(name.startswith("backbones/") for name in archive.namelist())
     library.remove("elm")
     assert library.bundle(entries[1]).files == bundles[1].files
     backbone.write_bytes(b"decayed")
