@@ -1,6 +1,6 @@
 """Measures how far the backbone's tokens lie from a collection of known ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,10 +24,10 @@ class Bank:
     neighbours: int
 
     @classmethod
-    def of(cls, tokens: Sequence[np.ndarray], axes: np.ndarray, neighbours: int) -> "Bank":
-        rows = np.concatenate([some.reshape(-1, len(axes)) @ axes for some in tokens])
-        columns = np.vstack([rows.T, -np.einsum("ij,ij->i", rows, rows) / 2])
-        return cls(axes, np.ascontiguousarray(columns), neighbours)
+    def of(cls, tokens: Iterable[np.ndarray], axes: np.ndarray, neighbours: int) -> "Bank":
+        pieces = (axes.T @ some.reshape(-1, len(axes)).T for some in tokens)
+        columns = np.hstack([np.vstack([some, -np.square(some).sum(0) / 2]) for some in pieces])
+        return cls(axes, columns, neighbours)
 
     def distances(self, descriptors: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
         """Of each token in [spots, tokens, features], from the best mixture of its neighbours.

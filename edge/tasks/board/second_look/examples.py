@@ -1,6 +1,6 @@
 """The spots that a second look is fitted on, as a bundle keeps them for fitting it again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -66,7 +66,7 @@ class StoredExamples(Sequence[Example]):
 
     @cached_property
     def _examples(self) -> list[Example]:
-        return examples_from_arrays(safetensors.numpy.load(self._content))
+        return list(examples_from_arrays(safetensors.numpy.load(self._content)))
 
 
 _INDEX = TypeAdapter(list[tuple[Label, int]])
@@ -85,14 +85,16 @@ def examples_to_arrays(examples: Sequence[Example]) -> dict[str, np.ndarray]:
     return arrays
 
 
-def examples_from_arrays(arrays: dict[str, np.ndarray]) -> list[Example]:
+def examples_from_arrays(arrays: dict[str, np.ndarray]) -> Iterator[Example]:
+    """One at a time, since in float32 they take twice the memory."""
     labels, counts = zip(*_INDEX.validate_json(arrays["index"].tobytes()), strict=True)
     none = arrays["descriptors"][:0]
     empty = {"turned": none, "surroundings": none[:, 0], "extra_counts": np.zeros((2, len(labels)))}
     arrays = empty | arrays
     lengths = [counts, counts, *arrays["extra_counts"]]
     columns = (
-        np.split(arrays[name].astype(np.float32), np.cumsum(own, dtype=int)[:-1])
+        np.split(arrays[name], np.cumsum(own, dtype=int)[:-1])
         for name, own in zip(("scores", "descriptors", *_EXTRAS), lengths, strict=True)
     )
-    return [Example(*parts) for parts in zip(labels, *columns, strict=True)]
+    for label, *parts in zip(labels, *columns, strict=True):
+        yield Example(label, *(part.astype(np.float32) for part in parts))

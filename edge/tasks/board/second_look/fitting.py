@@ -73,7 +73,7 @@ class Fusion:
         if (axes := arrays.get("axes")) is None:  # format 2: the nearest token, and no contrast
             axes, neighbours = np.eye(FEATURES, dtype=np.float32), 1
             weights = np.insert(weights, -1, 0)
-        good = [e.good_tokens for e in examples_from_arrays(arrays) if e.label.role == "good"]
+        good = (e.good_tokens for e in examples_from_arrays(arrays) if e.label.role == "good")
         defects = arrays.get("defect_tokens")
         return cls(
             StoredExamples(content),
